@@ -8,6 +8,8 @@ rust_summaries <- function(summaries, simulated, observations) .Call(wrap__rust_
 
 rust_can_allocate <- function(bytes) .Call(wrap__rust_can_allocate, bytes)
 
+rust_max_values <- function() .Call(wrap__rust_max_values)
+
 rust_prior_log_density <- function(prior, x) .Call(wrap__rust_prior_log_density, prior, x)
 
 rust_prior_cdf <- function(prior, x) .Call(wrap__rust_prior_cdf, prior, x)

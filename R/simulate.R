@@ -127,10 +127,11 @@ check_output_times <- function(times, t0, call) {
 
 # Refuses before the runs' streams are allocated.
 check_output_size <- function(values, call) {
-  if (values > 5e8) {
+  if (values > rust_max_values()) {
     stop_tempera(
       c(
-        "The result would hold {format_count(values)} values; the limit is 500 million.",
+        "The result would hold {format_count(values)} values; the limit is
+         {rust_max_values() / 1e6} million.",
         i = "Ask for fewer runs, times or {.arg outputs}."
       ),
       "limit",

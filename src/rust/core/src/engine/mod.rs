@@ -20,5 +20,5 @@ mod timeline;
 mod trace;
 
 pub use block::Block;
-pub use dynamics::{Dynamics, Engine, Tracked};
+pub use dynamics::{Dynamics, Engine, MAX_COUNT, Tracked};
 pub use trace::{Stops, Trace};

@@ -5,12 +5,11 @@ use rand_distr::Distribution;
 use serde::Deserialize;
 use statrs::distribution::{self as density, Continuous};
 
+use crate::engine::MAX_COUNT;
 use crate::stream::Generator;
 
 /// How far a solver's error may put a mean or a probability outside its range.
 const SLACK: f64 = 1e-6;
-/// Above this, doubles skip whole numbers.
-const MAX_COUNT: f64 = 9e15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum Family {
