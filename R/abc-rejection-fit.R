@@ -1,35 +1,66 @@
-# The fit from what rejection `found`: the runs `kept`, out of `runs`.
-rejection_fit <- function(found, rule, problem, settings, call) {
-  check_some_ran(found$failures, found$runs, problem, call)
-  hits <- length(found$kept$values)
-  if (hits == 0) stop_no_hits(rule$tolerance, found$runs, found$nearest, call)
-  kept <- select_runs(found$kept, seq_len(min(hits, rule$first)))
-  size <- length(kept$values)
-  share <- hits / found$runs
+# The fit from the runs that rejection holds.
+
+finish_rejection <- function(fit, call) {
+  state <- fit$run$state
+  if (state$held == 0) {
+    check_some_ran(fit$run$ledger$failures, state$runs, fit$problem, call)
+    stop_no_hits(state$rule$tolerance, state$runs, state$nearest, call)
+  }
+  fit <- with_kept_runs(fit)
+  fit$finished <- TRUE
+  fit$settings$runs <- state$runs
+  fit$run$state$pools <- list()
+  wanted <- state$rule$closest %||% state$rule$first
+  if (nrow(fit$draws) < wanted && wanted < Inf) fit$diagnostics$stop_reason <- "max_runs"
+  fit
+}
+
+complete_rejection <- function(fit, call) {
+  state <- fit$run$state
+  if (fit$finished) {
+    fit$run <- NULL
+    fit
+  } else if (state$held > 0) {
+    with_kept_runs(fit)
+  } else {
+    stop_no_sample(fit, call, if (state$nearest < Inf) {
+      sprintf("The closest of %s runs was at %.4g.", format_count(state$runs), state$nearest)
+    })
+  }
+}
+
+with_kept_runs <- function(fit) {
+  state <- fit$run$state
+  rule <- state$rule
+  ledger <- fit$run$ledger
+  # An unfinished run keeps the same share of the runs that it has.
+  closest <- if (!is.null(rule$closest)) ceiling(rule$closest * state$runs / rule$runs)
+  within <- keep_runs(bind_runs(state$pools), rule$tolerance, closest)
+  hits <- length(within$values)
+  size <- min(hits, rule$first)
+  kept <- select_runs(within, seq_len(size))
+  share <- hits / state$runs
   level <- list(
-    level = if (is.null(rule$closest)) rule$tolerance else max(kept$values),
+    level = if (is.null(closest)) rule$tolerance else max(kept$values),
     parameters = t(kept$parameters), weights = rep(1 / size, size), values = kept$values,
     streams = kept$streams, log_evidence = log(share), acceptance_rate = share
   )
-  wanted <- rule$closest %||% rule$first
-  tally <- sprintf(
-    "%s of %s runs (%s) are within the tolerance", format_count(hits), format_count(found$runs),
-    format_share(share)
-  )
-  short <- size < wanted && wanted < Inf
-  fit <- new_fit(
-    list(new_sample(level, problem, found$runs + found$distance$runs)), problem,
-    class = c("tempera_rejection", "tempera_abc"), method = "ABC rejection", settings = settings,
-    seed = found$seed, extras = list(distance = found$distance, simulations = kept$simulations),
-    failures = found$failures, stop_reason = if (short) "max_runs",
-    notes = c(
-      replicates_note(problem), paste0(tally, if (size > wanted) ", counting all that tie", ".")
-    )
-  )
-  if (short) {
+  fit <- with_samples(fit, list(new_sample(level, fit$problem, ledger$evaluations)))
+  fit["simulations"] <- list(kept$simulations)
+  ties <- if (size > (closest %||% Inf)) ", counting all that tie" else ""
+  fit$diagnostics$notes <- c(replicates_note(fit$problem), sprintf(
+    "%s of %s runs (%s) are within the tolerance%s.", format_count(hits), format_count(state$runs),
+    format_share(share), ties
+  ))
+  with_failures(fit, ledger$failures)
+}
+
+warn_about_rejection <- function(fit) {
+  if (fit$finished && !is.null(fit$diagnostics$stop_reason)) {
     warn_tempera(
       c(
-        "Only {tally}, where {format_count(wanted)} were asked for.",
+        "Only {format_count(nrow(fit$draws))} of {format_count(fit$settings$runs)} runs could be
+         kept, which is fewer than were asked for.",
         i = "Allow more {.arg runs}, or use {.fn abc_smc}."
       ),
       "few_accepted"

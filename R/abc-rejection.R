@@ -16,6 +16,9 @@
 #' A failed run is never kept, but counts among the runs. With one seed, a problem and its reference
 #' table hold the same runs.
 #'
+#' A run that a budget or Ctrl-C ends gives a smaller sample: the runs so far that are within the
+#' tolerance, or else the same share of them. [resume()] continues it.
+#'
 #' @param x A problem from [calibration()], or a table from [reference_table()].
 #' @inheritParams abc_smc
 #' @param tolerance The largest distance to keep.
@@ -35,7 +38,7 @@
 #' @export
 abc_rejection <- function(x, distance, tolerance = NULL, quantile = NULL, runs = NULL,
                           accept = NULL, seed = NULL, backend = backend_threads(),
-                          progress = NULL, ...) {
+                          progress = NULL, max_runs = Inf, max_time = Inf, checkpoint = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
   check_class(x, c("tempera_problem", "tempera_table"),
@@ -45,19 +48,43 @@ abc_rejection <- function(x, distance, tolerance = NULL, quantile = NULL, runs =
   problem <- if (from_table) check_table(x)$problem else check_problem(x)
   distance <- as_distance(distance)
   rule <- rejection_rule(tolerance, quantile, runs, accept, if (from_table) length(x$streams))
-  check_backend(backend)
-  progress <- shows_progress(progress)
-  found <- if (from_table) {
-    check_count(seed, min = -2^53, max = 2^53, allow_null = TRUE)
-    reject_from_table(x, distance, rule, call)
-  } else {
-    reject_from_problem(problem, distance, rule, resolve_seed(seed), backend, progress, call)
-  }
-  settings <- list(
+  control <- run_control(backend, progress, max_time, checkpoint, call)
+  check_count(max_runs, max = Inf, allow_infinite = TRUE)
+  settings <- Filter(Negate(is.null), list(
     distance = distance$label, tolerance = tolerance, quantile = quantile, accept = accept,
-    runs = found$runs
-  )
-  rejection_fit(found, rule, problem, Filter(Negate(is.null), settings), call)
+    runs = rule$runs
+  ))
+  begin <- function(distance, seed) {
+    fit <- new_fit(list(), problem, c("tempera_rejection", "tempera_abc"), "ABC rejection",
+      settings, seed, list(distance = distance),
+      finished = FALSE
+    )
+    state <- rejection_state(rule)
+    fit$run <- new_run("rejection", state, distance$measure, max_runs, distance$runs, call)
+    fit
+  }
+  if (from_table) {
+    check_count(seed, min = -2^53, max = 2^53, allow_null = TRUE)
+    if (!is.null(checkpoint)) {
+      stop_tempera("A table takes no runs; {.arg checkpoint} is only for a problem.", "argument")
+    }
+    scored <- table_distances(x, distance, call)
+    fit <- reject_from_table(begin(scored$distance, x$seed), x, scored$values, call)
+    return(warn_about_rejection(complete_rejection(fit, call)))
+  }
+  check_pilot_budget(max_runs, distance, call)
+  seed <- resolve_seed(seed)
+  start_run(begin(resolve_distance(distance, problem, seed, backend), seed), control, call)
+}
+
+check_pilot_budget <- function(max_runs, distance, call) {
+  if (identical(distance[["scale"]], "mad") && max_runs <= scale_pilot_runs) {
+    stop_tempera(
+      "{.arg max_runs} must exceed the {scale_pilot_runs} runs that {.code scale = \"mad\"} takes.",
+      "argument",
+      call = call
+    )
+  }
 }
 
 # The `runs` to spend at most, and what to keep: those within `tolerance`, of these the `closest`
@@ -86,103 +113,4 @@ rejection_rule <- function(tolerance, quantile, runs, accept, table_runs,
     # Rounding first keeps 0.07 of 100 runs from being 8.
     closest = if (!is.null(quantile)) ceiling(signif(quantile * most, 12)) else if (!until) accept
   )
-}
-
-reject_from_table <- function(table, distance, rule, call) {
-  scored <- table_distances(table, distance, call)
-  pool <- list(
-    parameters = table$parameters, streams = table$streams, values = scored$values,
-    simulations = if (keeps_simulations(table$problem)) table$simulations
-  )
-  list(
-    kept = keep_runs(pool, rule), nearest = min(scored$values, Inf, na.rm = TRUE),
-    runs = rule$runs, distance = scored$distance, seed = table$seed,
-    failures = with_distance_failures(table$failures, scored$values)
-  )
-}
-
-reject_from_problem <- function(problem, distance, rule, seed, backend, progress, call) {
-  distance <- resolve_distance(distance, problem, seed, backend, call = call)
-  run_batch <- distance_runner(problem, distance$measure, seed, backend, call)
-  bar <- if (progress) start_progress("ABC rejection")
-  pools <- failures <- list()
-  runs <- held <- 0
-  bound <- rule$tolerance
-  nearest <- Inf
-  while (runs < (if (held > 0) rule$runs else rule$patience) && held < rule$first) {
-    count <- min(next_batch_runs(rule, runs, held), batch_runs(problem), rule$runs - runs)
-    # Until a run is kept, all run to their end, so that a failure can say how close they came.
-    batch <- run_batch(runs, count, if (held > 0) bound else Inf)
-    runs <- runs + count
-    nearest <- min(nearest, batch$values, na.rm = TRUE)
-    failures <- add_failures(failures, batch$failures)
-    pools[[length(pools) + 1]] <- keep_runs(batch, list(tolerance = bound))
-    held <- held + length(pools[[length(pools)]]$values)
-    # The closest so far bound the final tolerance, so farther runs can stop early.
-    if (!is.null(rule$closest) && held >= 2 * max(rule$closest, length(pools[[1]]$values) / 2)) {
-      pools <- list(keep_runs(bind_runs(pools), rule))
-      held <- length(pools[[1]]$values)
-      bound <- max(pools[[1]]$values)
-    }
-    report_runs(bar, runs, max(runs / rule$runs, held / rule$first))
-  }
-  list(
-    kept = keep_runs(bind_runs(pools), rule), nearest = nearest, runs = runs, distance = distance,
-    seed = seed, failures = failures
-  )
-}
-
-# About as many runs as the missing hits should take, in whole chunks.
-next_batch_runs <- function(rule, runs, held) {
-  if (rule$first == Inf) {
-    return(Inf)
-  }
-  expected <- (rule$first - held) * (runs + 1) / (held + 1)
-  chunk_runs * ceiling(min(expected, max(4 * runs, rule$first)) / chunk_runs)
-}
-
-# A simulator outside the package may not repeat a run, which adjust_regression() would need.
-keeps_simulations <- function(problem) inherits(problem$model, "tempera_function_model")
-
-# As prior_runner(), with distances for `values`.
-distance_runner <- function(problem, measure, seed, backend, call) {
-  if (!keeps_simulations(problem)) {
-    return(prior_runner(problem, measure, seed, backend, call))
-  }
-  run_batch <- prior_runner(problem, "draws", seed, backend, call)
-  function(done, count, tolerance) {
-    batch <- run_batch(done, count)
-    batch$simulations <- matrix(batch$values, ncol = count)
-    batch$values <- score_simulations(measure, batch$simulations, batch$streams, problem)
-    batch$failures <- with_distance_failures(batch$failures, batch$values)
-    batch
-  }
-}
-
-# Adds the runs that were simulated but have no distance.
-with_distance_failures <- function(failures, distances) {
-  count <- sum(is.na(distances)) - failed_count(failures)
-  first <- list(cause = "value", index = 0L, time = NaN, value = NaN)
-  add_failures(failures, if (count > 0) list(list(first = first, count = count)))
-}
-
-keep_runs <- function(pool, rule) {
-  kept <- which(pool$values <= rule$tolerance & is.finite(pool$values))
-  if (length(kept) > (rule[["closest"]] %||% Inf)) {
-    values <- pool$values[kept]
-    kept <- kept[values <= sort(values, partial = rule$closest)[[rule$closest]]]
-  }
-  select_runs(pool, kept)
-}
-
-select_runs <- function(pool, runs) {
-  list(
-    parameters = pool$parameters[runs, , drop = FALSE], streams = pool$streams[runs],
-    values = pool$values[runs], simulations = pool$simulations[, runs, drop = FALSE]
-  )
-}
-
-bind_runs <- function(pools) {
-  binders <- list(parameters = rbind, streams = c, values = c, simulations = cbind)
-  Map(function(bind, name) do.call(bind, lapply(pools, `[[`, name)), binders, names(binders))
 }

@@ -165,13 +165,7 @@ check_abc_budget <- function(max_runs, max_time, tolerance, method, distance,
       call = call
     )
   }
-  if (identical(distance[["scale"]], "mad") && max_runs <= scale_pilot_runs) {
-    stop_tempera(
-      "{.arg max_runs} must exceed the {scale_pilot_runs} runs that {.code scale = \"mad\"} takes.",
-      "argument",
-      call = call
-    )
-  }
+  check_pilot_budget(max_runs, distance, call)
 }
 
 # The fit, with its sampler aimed at a new target or schedule.

@@ -1,14 +1,19 @@
 # Batches on the workers of the user's `future::plan()`.
 
-default_future_jobs <- 16L
+future_jobs <- function(backend) {
+  workers <- future::nbrOfWorkers()
+  backend$jobs %||% if (is.finite(workers)) workers else 16L
+}
+
+# Runs may be shared out only in multiples of this, or a vectorised model's results would change.
+run_unit <- function(model) if (isTRUE(model[["vectorised"]])) chunk_runs else 1L
 
 # A function like `evaluate_job()` that shares each batch among the workers.
 future_evaluate <- function(job, backend) {
   needs <- find_needs(job)
-  unit <- if (isTRUE(job$model[["vectorised"]])) chunk_runs else 1L
+  unit <- run_unit(job$model)
   function(parameters, streams, tolerance, session) {
-    workers <- future::nbrOfWorkers()
-    jobs <- backend$jobs %||% if (is.finite(workers)) workers else default_future_jobs
+    jobs <- future_jobs(backend)
     parts <- split_runs(length(streams), unit * ceiling(length(streams) / unit / jobs))
     dim(parameters) <- c(length(job$names), length(streams))
     session$threads <- backend$worker_threads

@@ -21,8 +21,7 @@ resolve_distance <- function(distance, problem, seed = NULL, backend = NULL, sim
     resolved$runs <- scale_pilot_runs
     # A seed of its own keeps these runs apart from the sampler's.
     pilot_seed <- from_rust(rust_streams(seed, 1L))
-    pilot <- simulate_prior(problem, scale_pilot_runs, pilot_seed, backend, FALSE, call)
-    simulations <- pilot$simulations
+    simulations <- simulate_prior(problem, scale_pilot_runs, pilot_seed, backend, call)
   }
   scales <- summary_scales(distance$scale, summaries, simulations, call)
   resolved$measure <- summaries_distance(summaries, scales, distance$metric)

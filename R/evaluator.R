@@ -17,11 +17,11 @@ new_evaluator <- function(problem, measure, backend, seed) {
 }
 
 evaluate_runs <- function(evaluator, parameters, streams, tolerance = Inf,
-                          backend = backend_threads(), call = rlang::caller_env()) {
+                          backend = backend_threads(), call = rlang::caller_env(), deadline = Inf) {
   if (length(streams) == 0) {
     return(list(values = numeric(), failures = list()))
   }
-  session <- rust_session(backend)
+  session <- rust_session(backend, deadline)
   if (!is.double(parameters)) parameters <- as.double(parameters)
   tolerance <- as.double(tolerance)
   if (is.null(evaluator$evaluate)) {

@@ -36,6 +36,9 @@ fit_caveat <- function(fit) {
   if (is_mcmc(fit)) {
     return("The chains stopped early: this is not the posterior.")
   }
+  if (inherits(fit, "tempera_rejection")) {
+    return("The run stopped early: the sample is smaller than was asked for.")
+  }
   level <- format(fit$levels[length(fit$levels)], digits = 3)
   if (is_abc(fit)) {
     paste0("The run stopped early, at tolerance ", level, ": this is not the posterior asked for.")

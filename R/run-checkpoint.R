@@ -1,5 +1,22 @@
 # A checkpoint is the fit so far, with fingerprints of the inputs that began it.
 
+# `offer()` writes a checkpoint, unless that would take over a tenth of the time: a run that grows
+# with every step would otherwise spend time quadratic in its size. Quick writes are never skipped.
+checkpoint_saver <- function(control, call) {
+  due <- -Inf
+  behind <- FALSE
+  offer <- function(fit) {
+    began <- seconds_now()
+    behind <<- began < due
+    if (!behind) {
+      write_checkpoint(fit, control, call)
+      seconds <- seconds_now() - began
+      due <<- if (seconds > 0.1) began + 10 * seconds else -Inf
+    }
+  }
+  list(offer = offer, is_behind = function() behind)
+}
+
 write_checkpoint <- function(fit, control, call) {
   path <- control$checkpoint
   if (is.null(path)) {
@@ -26,13 +43,13 @@ write_checkpoint <- function(fit, control, call) {
   invisible()
 }
 
-# The file may hold a checkpoint, or a fit that the user saved.
+# The file may hold a checkpoint, or a fit or table that the user saved.
 read_checkpoint <- function(path, call) {
   if (!file.exists(path)) {
     stop_tempera("There is no file {.file {path}}.", "checkpoint", call = call)
   }
   saved <- tryCatch(suppressWarnings(readRDS(path)), error = function(error) NULL)
-  if (!inherits(saved, c("tempera_checkpoint", "tempera_fit"))) {
+  if (!inherits(saved, c("tempera_checkpoint", "tempera_fit", "tempera_table"))) {
     stop_tempera(
       "{.file {path}} is not a checkpoint: it is damaged, or holds something else.", "checkpoint",
       call = call
@@ -58,8 +75,8 @@ claim_checkpoint <- function(path, inputs, call) {
   if (length(differs) > 0) {
     stop_tempera(
       c(
-        if (inherits(saved, "tempera_fit")) {
-          "{.file {path}} already holds a saved fit."
+        if (!inherits(saved, "tempera_checkpoint")) {
+          "{.file {path}} already holds a saved fit or table."
         } else if ("problem" %in% differs) {
           "{.file {path}} is the checkpoint of another problem."
         } else {

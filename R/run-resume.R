@@ -4,13 +4,14 @@
 #' the result that the unbroken run would have given. It also takes a finished [abc_smc()] fit on
 #' to a lower tolerance.
 #'
-#' `last_fit()` gives the last complete step of this session's latest run, however it ended.
+#' `last_fit()` gives the last complete step of this session's latest run, however it ended. That
+#' may be an unfinished [reference_table()]; a finished table is not kept, to spare its memory.
 #'
 #' A function that reads global variables needs them again in a new R session: a checkpoint holds
 #' the function, but not your workspace.
 #'
-#' @param x A fit, or the path of a checkpoint or of a saved fit. The default is the latest run of
-#'   this session.
+#' @param x A fit or an unfinished table, or the path of a checkpoint or of a saved one. The default
+#'   is the latest run of this session.
 #' @param tolerance For an [abc_smc()] fit, a lower tolerance to go on to.
 #' @param problem If given, the run is refused unless it is a run of this problem. Its simulator
 #'   then replaces the saved copy, which matters for one that calls compiled code.
@@ -20,7 +21,7 @@
 #' @param checkpoint The file in which to save the run after each step. By default it is `x`, if
 #'   that is a checkpoint.
 #' @inheritParams sampler-arguments
-#' @return A fit. Its element `finished` says whether it reached its end.
+#' @return A fit or a table. Its element `finished` says whether it reached its end.
 #' @examples
 #' model <- function_model(function(parameters) rep(parameters[["mu"]], 3))
 #' problem <- calibration(model, c(1.2, 0.7, 1.1), priors(mu = prior_normal(0, 10)))
@@ -71,15 +72,16 @@ latest_run <- function(call) {
 }
 
 check_resumable <- function(fit, call) {
-  check_class(fit, "tempera_fit", "a fit, or the path of a checkpoint", arg = "x", call = call)
+  check_class(fit, c("tempera_fit", "tempera_table"), "a fit, a table or the path of a checkpoint",
+    arg = "x", call = call
+  )
   check_format(fit, call)
   run <- fit[["run"]]
   if (is.null(run)) {
     stop_tempera(
       c(
-        "This fit cannot be continued.",
-        i = "Only a sampler's own result can: not a rejection sample, an adjusted fit or an earlier
-             level."
+        "{.arg x} cannot be continued.",
+        i = "An adjusted fit, an earlier level, and a finished table or rejection sample cannot."
       ),
       "argument",
       call = call
@@ -88,12 +90,24 @@ check_resumable <- function(fit, call) {
   intact <- is.list(run) && all(
     is_number(run[["max_runs"]]), is.list(run[["ledger"]]), length(run[["measure"]]) == 1,
     inherits(fit[["problem"]], "tempera_problem"), rlang::is_bool(fit[["finished"]]),
-    is.list(fit[["samples"]]), is.list(fit[["diagnostics"]]), is_number(fit[["seed"]])
+    is.list(fit[["diagnostics"]]), is_number(fit[["seed"]]), has_own_parts(fit)
   )
   if (!intact || !is_number(run$ledger[["evaluations"]])) {
     stop_tempera("The object is damaged: parts of its run are missing.", "damaged", call = call)
   }
   fit
+}
+
+# Rust checks the states of its own samplers.
+has_own_parts <- function(fit) {
+  if (inherits(fit, "tempera_table")) {
+    done <- length(check_table(fit, call = NULL)$streams)
+    isTRUE(fit$settings[["runs"]] >= done) && isTRUE(fit$run$ledger[["evaluations"]] == done)
+  } else if (inherits(fit, "tempera_rejection")) {
+    identical(names(fit$run[["state"]]), names(rejection_state(list())))
+  } else {
+    is.list(fit[["samples"]])
+  }
 }
 
 check_same_problem <- function(problem, inputs, call) {
@@ -135,7 +149,9 @@ renew_budget <- function(fit, max_runs, retargeted, call) {
   }
 }
 
-is_abc_smc <- function(fit) inherits(fit, "tempera_abc") && !inherits(fit, "tempera_mcmc")
+is_abc_smc <- function(fit) {
+  inherits(fit, "tempera_abc") && !inherits(fit, c("tempera_mcmc", "tempera_rejection"))
+}
 
 with_tolerance <- function(fit, tolerance, call) {
   if (!is_abc_smc(fit)) {

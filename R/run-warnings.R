@@ -4,7 +4,7 @@ warn_about_fit <- function(fit) {
   if (!fit$finished) {
     warn_tempera(
       c(
-        "The fit is unfinished, so its sample is not the posterior.",
+        "The fit is unfinished. {fit_caveat(fit)}",
         i = "{describe_stop(fit)}",
         i = if (!identical(fit$diagnostics$stop_reason, "min_acceptance")) {
           "{.fn resume} continues it."
@@ -13,7 +13,7 @@ warn_about_fit <- function(fit) {
       "unfinished"
     )
   }
-  warn_about_failures(fit$diagnostics)
+  warn_about_failures(fit$diagnostics$failures, fit$diagnostics$evaluations)
   if (inherits(fit, "tempera_mcmc")) warn_about_chains(fit) else warn_about_collapse(fit)
   warn_about_optimum(fit)
   invisible(fit)
@@ -35,13 +35,13 @@ describe_stop <- function(fit) {
   )
 }
 
-warn_about_failures <- function(diagnostics) {
-  if (diagnostics$failed_runs > 0) {
+warn_about_failures <- function(failures, runs) {
+  if (nrow(failures) > 0) {
     warn_tempera(
       c(
-        "{format_count(diagnostics$failed_runs)} of {format_count(diagnostics$evaluations)} runs
-         failed, and got no weight.",
-        failure_bullets(diagnostics$failures)
+        "{format_count(sum(failures$count))} of {format_count(runs)} runs failed, and got no
+         weight.",
+        failure_bullets(failures)
       ),
       "failed_runs"
     )

@@ -15,40 +15,21 @@
 #' @param max_runs The most model runs to spend.
 #' @param max_time The most time to spend, in seconds or as a [difftime].
 #' @param checkpoint The path of a file, such as `"fit.rds"`, in which to save the run after each
-#'   step. The file is replaced atomically, so a killed process leaves a good one. If it already
-#'   holds this very run (the same problem, settings and seed), the run goes on from there, so a
-#'   script can simply be started again. A file that holds anything else is refused.
+#'   step (less often if it is so large that saving would slow the run). The file is replaced
+#'   atomically, so a killed process leaves a good one. If it already holds this very run (the same
+#'   problem, settings and seed), the run goes on from there, so a script can simply be started
+#'   again. A file that holds anything else is refused.
 #' @param ... Must be empty.
 #' @name sampler-arguments
 NULL
 
-# Steps the Rust sampler named `sampler` from `state` to its end, and returns the fit. `spent` is
-# the runs that the method has already used.
-run_sampler <- function(sampler, state, problem, measure, class, method, settings = list(),
-                        extras = list(), seed, backend = backend_threads(), progress = NULL,
-                        max_runs = Inf, max_time = Inf, checkpoint = NULL, spent = 0,
-                        notes = character(), call = rlang::caller_env()) {
-  check_memory(settings[["particles"]] %||% 0, length(problem$priors), call)
+# What a fit or a table holds so that it can go on. `spent` is the runs already used.
+new_run <- function(sampler, state, measure, max_runs, spent, call) {
   check_count(max_runs, max = Inf, allow_infinite = TRUE, call = call)
-  control <- run_control(backend, progress, max_time, checkpoint, call)
-  fit <- new_fit(list(), problem, class, method, settings, seed, extras,
-    notes = notes, finished = FALSE
-  )
-  fit$run <- list(
+  list(
     sampler = sampler, state = state, measure = measure, max_runs = as.double(max_runs),
     ledger = list(evaluations = as.double(spent), failures = list())
   )
-  if (!is.null(checkpoint)) {
-    control$inputs <- fingerprint_run(fit)
-    saved <- claim_checkpoint(control$checkpoint, control$inputs, call)
-    if (!is.null(saved)) {
-      # The caller's own functions go on, since copies of them lose any compiled code they call.
-      saved$problem <- problem
-      saved$run$measure <- measure
-      fit <- with_budget(saved, as.double(max_runs))
-    }
-  }
-  continue_run(fit, control, call)
 }
 
 # How to run, as opposed to what to run. None of it changes the result, so no fit keeps it.
@@ -63,26 +44,62 @@ run_control <- function(backend, progress, max_time, checkpoint, call) {
   )
 }
 
+# Runs a new fit or table to its end, or goes on from its checkpoint.
+start_run <- function(fit, control, call) {
+  if (!is.null(control$checkpoint)) {
+    control$inputs <- fingerprint_run(fit)
+    saved <- claim_checkpoint(control$checkpoint, control$inputs, call)
+    if (!is.null(saved)) {
+      # The caller's own functions go on, since copies of them lose any compiled code they call.
+      saved$problem <- fit$problem
+      saved$run$measure <- fit$run$measure
+      fit <- with_budget(saved, fit$run$max_runs)
+    }
+  }
+  continue_run(fit, control, call)
+}
+
 continue_run <- function(fit, control, call) {
   if (!fit$finished) fit$diagnostics["stop_reason"] <- list(NULL)
-  evaluator <- new_evaluator(fit$problem, fit$run$measure, control$backend, fit$seed)
+  run_kind(fit)$warn(completed(take_steps(fit, control, call), call))
+}
+
+# A `stepper` gives two functions. `step()` advances the run, and gives its `progress`, its `runs`
+# and whether it has `ended`. `current()` gives the run as plain data, as of its last complete step.
+# `complete` makes the result from that, and `warn` tells the user what is wrong with the result.
+run_kind <- function(fit) {
+  if (inherits(fit, "tempera_table")) {
+    list(stepper = table_stepper, complete = complete_table, warn = warn_about_table)
+  } else if (inherits(fit, "tempera_rejection")) {
+    list(stepper = rejection_stepper, complete = complete_rejection, warn = warn_about_rejection)
+  } else {
+    list(stepper = sampler_stepper, complete = complete_sample, warn = warn_about_fit)
+  }
+}
+
+completed <- function(fit, call) run_kind(fit)$complete(fit, call)
+
+take_steps <- function(fit, control, call) {
+  stepper <- run_kind(fit)$stepper(fit, control, call)
   bar <- if (control$progress) start_progress(fit$method)
-  # However this function is left, the last complete step is kept.
+  saver <- checkpoint_saver(control, call)
   reason <- "error"
-  on.exit(the$last_fit <- stopped(fit, reason))
-  write_checkpoint(fit, control, call)
+  # However this function is left, the last complete step is kept.
+  on.exit({
+    fit <- remember_run(stopped(stepper$current(), reason))
+    if (saver$is_behind()) write_checkpoint(fit, control, call)
+  })
+  ended <- fit$finished
   withCallingHandlers(
-    while (!fit$finished) {
-      result <- try_step(fit, evaluator, control, call)
-      if (is.character(result)) {
-        fit <- stopped(fit, result)
-        write_checkpoint(fit, control, call)
+    while (!ended) {
+      saver$offer(stepper$current())
+      step <- try_step(stepper, control)
+      if (is.character(step)) {
+        reason <- step
         break
       }
-      fit <- record_step(fit, result)
-      write_checkpoint(fit, control, call)
-      if (!is.null(bar)) update_progress(bar, result)
-      if (result$step$finished) break
+      if (!is.null(bar)) update_progress(bar, step$progress, step$runs)
+      ended <- step$ended
     },
     interrupt = function(condition) {
       reason <<- "interrupted"
@@ -92,39 +109,23 @@ continue_run <- function(fit, control, call) {
       )
     }
   )
+  fit <- remember_run(stopped(stepper$current(), reason))
+  on.exit()
   if (!is.null(bar)) cli::cli_progress_done(bar$id)
-  warn_about_fit(completed(fit, call))
+  write_checkpoint(fit, control, call)
+  fit
 }
 
 # The result of one step, or the name of the budget that ended it.
-try_step <- function(fit, evaluator, control, call) {
-  run <- fit$run
+try_step <- function(stepper, control) {
   tryCatch(
     {
       check_deadline(control$deadline)
-      session <- rust_session(control$backend, control$deadline)
-      result <- rust_step(run$sampler, run$state, evaluator, run$ledger, run$max_runs, session)
-      from_rust(result, fit$problem$model, call)
+      stepper$step()
     },
     tempera_error_max_runs = function(error) "max_runs",
     tempera_error_max_time = function(error) "max_time"
   )
-}
-
-record_step <- function(fit, result) {
-  step <- result$step
-  fit$run[c("state", "ledger")] <- result[c("state", "ledger")]
-  if (!is.null(step$level)) {
-    sample <- new_sample(step$level, fit$problem, result$ledger$evaluations)
-    fit <- with_samples(fit, c(fit$samples[fit$levels != sample$level], list(sample)))
-  }
-  fit$diagnostics$evaluations <- result$ledger$evaluations
-  fit$diagnostics$notes <- union(fit$diagnostics$notes, as.character(step$notes))
-  fit$diagnostics["stop_reason"] <- list(step$stop_reason)
-  # With no tolerance to reach, stopping where the sampler can go no further is finishing.
-  fell_short <- !is.null(step$stop_reason) && is.numeric(fit$settings[["tolerance"]])
-  fit$finished <- step$finished && !fell_short
-  fit
 }
 
 stopped <- function(fit, reason) {
@@ -132,19 +133,25 @@ stopped <- function(fit, reason) {
   fit
 }
 
-# Adds what is worked out once, and not at every step.
-completed <- function(fit, call) {
-  if (length(fit$samples) == 0) {
-    stop_tempera(
-      c(
-        "The run stopped before it had a first sample.",
-        i = "{describe_stop(fit)}",
-        i = "{.fn resume} with no argument continues it."
-      ),
-      c(fit$diagnostics$stop_reason, "no_sample"),
-      call = call
-    )
+# A finished table is not kept, or its gigabytes could never be freed.
+remember_run <- function(fit) {
+  if (!inherits(fit, "tempera_table") || !fit$finished) {
+    the$last_fit <- fit
+  } else if (inherits(the$last_fit, "tempera_table")) {
+    the$last_fit <- NULL
   }
-  fit <- with_failures(fit, fit$run$ledger$failures)
-  if (inherits(fit, "tempera_mcmc")) with_chain_diagnostics(fit) else with_sample_checks(fit)
+  fit
+}
+
+stop_no_sample <- function(fit, call, detail = NULL) {
+  stop_tempera(
+    c(
+      "The run stopped before it had a first sample.",
+      i = "{describe_stop(fit)}",
+      i = detail,
+      i = "{.fn resume} with no argument continues it."
+    ),
+    c(fit$diagnostics$stop_reason, "no_sample"),
+    call = call
+  )
 }

@@ -7,6 +7,9 @@
 #' A table takes 8 bytes for each simulated value, and holds at most 500 million of them. For more
 #' runs than that, give [abc_rejection()] the problem: it keeps only the runs that it accepts.
 #'
+#' After Ctrl-C or an error, [last_fit()] gives the table of the runs so far, as does a budget that
+#' ends. It can be used as it is, or continued by [resume()].
+#'
 #' @inheritParams abc_smc
 #' @param runs The number of runs.
 #' @inheritParams sampler-arguments
@@ -24,45 +27,89 @@
 #' coef(abc_rejection(table, distance_l1(), tolerance = 0))
 #' @export
 reference_table <- function(problem, runs = 1e5, seed = NULL, backend = backend_threads(),
-                            progress = NULL, ...) {
+                            progress = NULL, max_runs = Inf, max_time = Inf, checkpoint = NULL,
+                            ...) {
   call <- rlang::current_env()
   check_no_dots(...)
   check_problem(problem)
   check_count(runs)
-  check_backend(backend)
-  progress <- shows_progress(progress)
-  seed <- resolve_seed(seed)
-  table <- simulate_prior(problem, runs, seed, backend, progress, call)
-  failures <- tabulate_failures(table$failures, problem$model)
-  warn_about_failures(
-    list(evaluations = runs, failed_runs = sum(failures$count), failures = failures)
+  control <- run_control(backend, progress, max_time, checkpoint, call)
+  table <- list(
+    format_version = format_version, method = "Reference table", problem = problem,
+    settings = list(runs = as.double(runs)), seed = resolve_seed(seed), finished = FALSE,
+    diagnostics = list(stop_reason = NULL), parameters = NULL, simulations = NULL,
+    streams = numeric(), failures = list(), run = new_run("table", NULL, "draws", max_runs, 0, call)
   )
-  structure(
-    c(list(format_version = format_version, problem = problem, seed = seed), table),
-    class = "tempera_table"
-  )
+  start_run(structure(table, class = "tempera_table"), control, call)
 }
 
-max_table_values <- 5e8
-
-simulate_prior <- function(problem, runs, seed, backend, progress, call) {
+# The table is filled in place, so it needs its own memory and no more.
+table_stepper <- function(table, control, call) {
+  problem <- table$problem
+  runs <- table$settings$runs
   simulations <- allocate_table(nrow(problem$observations), runs, call)
   parameters <- allocate_table(runs, length(problem$priors), call)
   colnames(parameters) <- names(problem$priors)
   streams <- numeric(runs)
-  failures <- list()
-  run_batch <- prior_runner(problem, "draws", seed, backend, call)
-  bar <- if (progress) start_progress("Reference table")
-  for (batch in split_runs(runs, batch_runs(problem))) {
-    drawn <- run_batch(batch[[1]] - 1, length(batch))
-    simulations[, batch] <- drawn$values
-    parameters[batch, ] <- drawn$parameters
-    streams[batch] <- drawn$streams
-    failures <- add_failures(failures, drawn$failures)
-    report_runs(bar, max(batch), max(batch) / runs)
+  store <- function(done, batch) {
+    places <- done + seq_along(batch$streams)
+    simulations[, places] <<- batch$values
+    parameters[places, ] <<- batch$parameters
+    streams[places] <<- batch$streams
   }
-  check_some_ran(failures, runs, problem, call)
-  list(parameters = parameters, simulations = simulations, streams = streams, failures = failures)
+  store(0, c(table[c("parameters", "streams")], list(values = table$simulations)))
+  run <- table$run
+  run_batch <- prior_runner(problem, run$measure, table$seed, control, call)
+  step_size <- step_sizer(problem, control$backend)
+
+  step <- function() {
+    done <- run$ledger$evaluations
+    batch <- run_batch(done, step_size(run, done, runs - done))
+    store(done, batch)
+    run$ledger <<- with_batch(run$ledger, batch)
+    done <- run$ledger$evaluations
+    list(progress = done / runs, runs = done, ended = done == runs)
+  }
+  current <- function() {
+    done <- seq_len(run$ledger$evaluations)
+    table[c("run", "failures", "finished")] <- list(run, run$ledger$failures, length(done) == runs)
+    table[c("parameters", "simulations", "streams")] <- if (table$finished) {
+      list(parameters, simulations, streams)
+    } else {
+      list(parameters[done, , drop = FALSE], simulations[, done, drop = FALSE], streams[done])
+    }
+    table
+  }
+  list(step = step, current = current)
+}
+
+complete_table <- function(table, call) {
+  if (length(table$streams) == 0) stop_no_sample(table, call)
+  if (table$finished) {
+    check_some_ran(table$failures, length(table$streams), table$problem, call)
+    table$run <- NULL
+  }
+  table
+}
+
+warn_about_table <- function(table) {
+  if (!table$finished) {
+    warn_tempera(
+      c("{table_caveat(table)}", i = "{describe_stop(table)}", i = "{.fn resume} continues it."),
+      "unfinished"
+    )
+  }
+  warn_about_failures(tabulate_failures(table$failures, table$problem$model), length(table$streams))
+  table
+}
+
+table_caveat <- function(table) {
+  if (isFALSE(table[["finished"]])) {
+    sprintf(
+      "The table is unfinished: it has %s of its %s runs.", format_count(length(table$streams)),
+      format_count(table$settings$runs)
+    )
+  }
 }
 
 allocate_table <- function(rows, columns, call) {
@@ -77,55 +124,8 @@ allocate_table <- function(rows, columns, call) {
       parent = cause, call = call
     )
   }
-  if (values > max_table_values) refuse()
+  if (values > rust_max_values()) refuse()
   withCallingHandlers(matrix(0, rows, columns), error = refuse)
-}
-
-# A function that evaluates the `count` runs from the prior that follow the first `done`. A run
-# depends only on the seed and its place, so a table and a rejection sample hold the same runs.
-prior_runner <- function(problem, measure, seed, backend, call) {
-  evaluator <- new_evaluator(problem, measure, backend, seed)
-  priors <- prior_descriptions(problem$priors)
-  session <- rust_session(backend)
-  function(done, count, tolerance = Inf) {
-    runs <- from_rust(rust_prior_runs(priors, seed, as.double(done), as.double(count), session))
-    result <- evaluate_runs(evaluator, runs$parameters, runs$streams, tolerance, backend, call)
-    list(
-      parameters = matrix(runs$parameters, nrow = count, byrow = TRUE), streams = runs$streams,
-      values = result$values, failures = count_failures(result$failures)
-    )
-  }
-}
-
-# Whole chunks of a vectorised model, so that its runs do not depend on where batches end.
-batch_runs <- function(problem) {
-  chunks <- piece_values %/% (chunk_runs * nrow(problem$observations))
-  chunk_runs * min(max(chunks, 1), 100)
-}
-
-add_failures <- function(counts, more) {
-  place <- function(entry) paste(entry$first$cause, entry$first$index)
-  for (entry in more) {
-    seen <- match(place(entry), vapply(counts, place, ""), nomatch = length(counts) + 1)
-    if (seen > length(counts)) {
-      counts[[seen]] <- entry
-    } else {
-      counts[[seen]]$count <- counts[[seen]]$count + entry$count
-    }
-  }
-  counts
-}
-
-failed_count <- function(failures) sum(vapply(failures, `[[`, 0, "count"))
-
-check_some_ran <- function(failures, runs, problem, call) {
-  if (failed_count(failures) == runs) stop_all_failed(failures, problem$model, call)
-}
-
-report_runs <- function(bar, runs, progress) {
-  if (!is.null(bar)) {
-    update_progress(bar, list(step = list(progress = progress), ledger = list(evaluations = runs)))
-  }
 }
 
 check_table <- function(table, arg = rlang::caller_arg(table), call = rlang::caller_env()) {

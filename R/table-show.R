@@ -5,6 +5,7 @@ print.tempera_table <- function(x, ...) {
   size <- structure(8 * (length(x$simulations) + length(x$parameters)), class = "object_size")
   cli::cat_line(c(
     sprintf("Reference table of %s runs from the prior", format_count(length(x$streams))),
+    table_caveat(x),
     paste("  Parameters:", toString(colnames(x$parameters), width = 70)),
     paste("  Values a run:", format_count(nrow(x$simulations))),
     paste("  Memory:", format(size, units = "auto", standard = "SI")),

@@ -14,6 +14,9 @@ abc_rejection(
   seed = NULL,
   backend = backend_threads(),
   progress = NULL,
+  max_runs = Inf,
+  max_time = Inf,
+  checkpoint = NULL,
   ...
 )
 }
@@ -40,6 +43,16 @@ one platform, one seed gives one result on every backend.}
 \item{progress}{Whether a long run shows a progress bar. \code{NULL} shows one in an interactive
 session. There is never one in a knitted document.}
 
+\item{max_runs}{The most model runs to spend.}
+
+\item{max_time}{The most time to spend, in seconds or as a \link{difftime}.}
+
+\item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
+step (less often if it is so large that saving would slow the run). The file is replaced
+atomically, so a killed process leaves a good one. If it already holds this very run (the same
+problem, settings and seed), the run goes on from there, so a script can simply be started
+again. A file that holds anything else is refused.}
+
 \item{...}{Must be empty.}
 }
 \value{
@@ -64,6 +77,9 @@ Say what to keep in one of these ways:\tabular{ll}{
 
 A failed run is never kept, but counts among the runs. With one seed, a problem and its reference
 table hold the same runs.
+
+A run that a budget or Ctrl-C ends gives a smaller sample: the runs so far that are within the
+tolerance, or else the same share of them. \code{\link[=resume]{resume()}} continues it.
 }
 \examples{
 successes <- function_model(function(p) rbinom(1, 10, p[["chance"]]))

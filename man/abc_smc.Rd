@@ -57,9 +57,10 @@ session. There is never one in a knitted document.}
 \item{max_time}{The most time to spend, in seconds or as a \link{difftime}.}
 
 \item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
-step. The file is replaced atomically, so a killed process leaves a good one. If it already
-holds this very run (the same problem, settings and seed), the run goes on from there, so a
-script can simply be started again. A file that holds anything else is refused.}
+step (less often if it is so large that saving would slow the run). The file is replaced
+atomically, so a killed process leaves a good one. If it already holds this very run (the same
+problem, settings and seed), the run goes on from there, so a script can simply be started
+again. A file that holds anything else is refused.}
 
 \item{...}{Must be empty.}
 }

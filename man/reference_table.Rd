@@ -10,6 +10,9 @@ reference_table(
   seed = NULL,
   backend = backend_threads(),
   progress = NULL,
+  max_runs = Inf,
+  max_time = Inf,
+  checkpoint = NULL,
   ...
 )
 }
@@ -26,6 +29,16 @@ one platform, one seed gives one result on every backend.}
 \item{progress}{Whether a long run shows a progress bar. \code{NULL} shows one in an interactive
 session. There is never one in a knitted document.}
 
+\item{max_runs}{The most model runs to spend.}
+
+\item{max_time}{The most time to spend, in seconds or as a \link{difftime}.}
+
+\item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
+step (less often if it is so large that saving would slow the run). The file is replaced
+atomically, so a killed process leaves a good one. If it already holds this very run (the same
+problem, settings and seed), the run goes on from there, so a script can simply be started
+again. A file that holds anything else is refused.}
+
 \item{...}{Must be empty.}
 }
 \value{
@@ -41,6 +54,9 @@ no further runs. It is also the pilot study for \code{\link[=learn_summaries]{le
 \details{
 A table takes 8 bytes for each simulated value, and holds at most 500 million of them. For more
 runs than that, give \code{\link[=abc_rejection]{abc_rejection()}} the problem: it keeps only the runs that it accepts.
+
+After Ctrl-C or an error, \code{\link[=last_fit]{last_fit()}} gives the table of the runs so far, as does a budget that
+ends. It can be used as it is, or continued by \code{\link[=resume]{resume()}}.
 }
 \examples{
 successes <- function_model(function(p) rbinom(1, 10, p[["chance"]]))

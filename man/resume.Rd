@@ -20,8 +20,8 @@ resume(
 last_fit(...)
 }
 \arguments{
-\item{x}{A fit, or the path of a checkpoint or of a saved fit. The default is the latest run of
-this session.}
+\item{x}{A fit or an unfinished table, or the path of a checkpoint or of a saved one. The default
+is the latest run of this session.}
 
 \item{tolerance}{For an \code{\link[=abc_smc]{abc_smc()}} fit, a lower tolerance to go on to.}
 
@@ -45,7 +45,7 @@ session. There is never one in a knitted document.}
 \item{...}{Must be empty.}
 }
 \value{
-A fit. Its element \code{finished} says whether it reached its end.
+A fit or a table. Its element \code{finished} says whether it reached its end.
 }
 \description{
 \code{resume()} continues a run that a budget, Ctrl-C, an error or a killed process ended, and gives
@@ -53,7 +53,8 @@ the result that the unbroken run would have given. It also takes a finished \cod
 to a lower tolerance.
 }
 \details{
-\code{last_fit()} gives the last complete step of this session's latest run, however it ended.
+\code{last_fit()} gives the last complete step of this session's latest run, however it ended. That
+may be an unfinished \code{\link[=reference_table]{reference_table()}}; a finished table is not kept, to spare its memory.
 
 A function that reads global variables needs them again in a new R session: a checkpoint holds
 the function, but not your workspace.

@@ -34,9 +34,10 @@ data set, the result of \code{\link[=learn_summaries]{learn_summaries()}}, or a 
 \item{max_time}{The most time to spend, in seconds or as a \link{difftime}.}
 
 \item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
-step. The file is replaced atomically, so a killed process leaves a good one. If it already
-holds this very run (the same problem, settings and seed), the run goes on from there, so a
-script can simply be started again. A file that holds anything else is refused.}
+step (less often if it is so large that saving would slow the run). The file is replaced
+atomically, so a killed process leaves a good one. If it already holds this very run (the same
+problem, settings and seed), the run goes on from there, so a script can simply be started
+again. A file that holds anything else is refused.}
 
 \item{seed}{A whole number. \code{NULL} draws one from R's generator, so \code{\link[=set.seed]{set.seed()}} works too. On
 one platform, one seed gives one result on every backend.}

@@ -1,0 +1,83 @@
+# Runs from the prior, for reference tables and rejection. A run depends only on the seed and its
+# place, so a table and a rejection sample hold the same runs, wherever their steps end.
+
+# A function that evaluates the `count` runs that follow the first `done`.
+prior_runner <- function(problem, measure, seed, control, call) {
+  backend <- control$backend
+  evaluator <- new_evaluator(problem, measure, backend, seed)
+  priors <- prior_descriptions(problem$priors)
+  session <- rust_session(backend)
+  function(done, count, tolerance = Inf) {
+    runs <- from_rust(rust_prior_runs(priors, seed, as.double(done), as.double(count), session))
+    result <- evaluate_runs(
+      evaluator, runs$parameters, runs$streams, tolerance, backend, call, control$deadline
+    )
+    list(
+      parameters = matrix(runs$parameters, nrow = count, byrow = TRUE), streams = runs$streams,
+      values = result$values, failures = count_failures(result$failures)
+    )
+  }
+}
+
+# A few simulated data sets, a column each.
+simulate_prior <- function(problem, runs, seed, backend, call) {
+  control <- list(backend = backend, deadline = Inf)
+  batch <- prior_runner(problem, "draws", seed, control, call)(0, runs)
+  check_some_ran(batch$failures, runs, problem, call)
+  matrix(batch$values, ncol = runs)
+}
+
+# A function that gives the runs for the next step, of those `wanted` after the first `done`. Steps
+# take about a second, so that a slow simulator loses little to an interrupt. They also grow with
+# the runs done, so that a cost for each step, such as a scheduler's queue, is paid few times.
+step_sizer <- function(problem, backend) {
+  unit <- run_unit(problem$model)
+  on_workers <- inherits(backend, "tempera_backend_future")
+  least <- if (is_function_model(problem$model)) unit else chunk_runs * backend$threads
+  if (on_workers) least <- least * future_jobs(backend)
+  size <- 0
+  began <- -Inf
+  function(run, done, wanted) {
+    timely <- size / max(seconds_now() - began, 1 / 16)
+    began <<- seconds_now()
+    size <<- unit * ceiling(max(least, timely, done / if (on_workers) 2 else 16) / unit)
+    size <<- min(size, batch_runs(problem))
+    count <- min(size, wanted)
+    allowed <- run$max_runs - run$ledger$evaluations
+    if (count > allowed) count <- unit * (allowed %/% unit)
+    if (count <= 0) stop_tempera("The budget of runs is spent.", "max_runs", call = NULL)
+    count
+  }
+}
+
+with_batch <- function(ledger, batch) {
+  list(
+    evaluations = ledger$evaluations + length(batch$streams),
+    failures = add_failures(ledger$failures, batch$failures)
+  )
+}
+
+# Whole chunks of a vectorised model, so that its runs do not depend on where batches end.
+batch_runs <- function(problem) {
+  chunks <- piece_values %/% (chunk_runs * nrow(problem$observations))
+  chunk_runs * min(max(chunks, 1), 100)
+}
+
+add_failures <- function(counts, more) {
+  place <- function(entry) paste(entry$first$cause, entry$first$index)
+  for (entry in more) {
+    seen <- match(place(entry), vapply(counts, place, ""), nomatch = length(counts) + 1)
+    if (seen > length(counts)) {
+      counts[[seen]] <- entry
+    } else {
+      counts[[seen]]$count <- counts[[seen]]$count + entry$count
+    }
+  }
+  counts
+}
+
+failed_count <- function(failures) sum(vapply(failures, `[[`, 0, "count"))
+
+check_some_ran <- function(failures, runs, problem, call) {
+  if (failed_count(failures) == runs) stop_all_failed(failures, problem$model, call)
+}
