@@ -8,13 +8,15 @@
 #' prior's bounds. Closer runs count for more, by Epanechnikov's kernel. Residuals are scaled up by
 #' their leverage, so that many summaries do not narrow the posterior by overfitting.
 #'
-#' The kept runs are simulated again from their random streams. A [function_model()] that is
-#' vectorised, or that does not use R's generator, cannot repeat a run: fit it by [abc_rejection()],
-#' which stores them.
+#' Fits do not store their runs, so each is simulated again from its random stream. A
+#' [function_model()] that is vectorised, or that does not use R's generator, cannot repeat a run.
+#' It is run at each draw until it comes within the tolerance again, which gives the same posterior
+#' for about as many runs as the fit took. Only [abc_rejection()] stores such a model's runs.
 #'
 #' @param fit A fit from [abc_rejection()] or [abc_smc()].
 #' @param summaries What to regress on, as in [distance_summaries()]. The default is the summaries
 #'   of the fit's distance, or else every observation.
+#' @param seed The seed of any new runs. By default the fit's own.
 #' @inheritParams sampler-arguments
 #' @return A fit of class `tempera_abc` with the adjusted draws.
 #' @references Beaumont MA, Zhang W and Balding DJ (2002). Approximate Bayesian computation in
@@ -34,7 +36,7 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
   call <- rlang::current_env()
   check_no_dots(...)
   check_adjustable(fit)
-  check_count(seed, min = -2^53, max = 2^53, allow_null = TRUE)
+  seed <- resolve_seed(seed %||% fit$seed)
   check_backend(backend)
   shows_progress(progress)
   problem <- fit$problem
@@ -43,13 +45,14 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
   } else {
     resolve_summaries(summaries, problem)
   }
-  simulations <- fit[["simulations"]] %||% repeat_runs(fit, backend, call)
+  runs <- kept_runs(fit, seed, backend, call)
+  simulations <- runs$simulations
   gaps <- if (is.null(summaries)) {
     t(simulations - problem$observations$value)
   } else {
     t(apply_summaries(summaries, simulations) - summaries$observed)
   }
-  weights <- fit$weights * epanechnikov(fit$values) * is.finite(rowSums(gaps))
+  weights <- fit$weights * epanechnikov(runs$values) * is.finite(rowSums(gaps))
   kept <- weights > 0
   weights <- weights[kept] / sum(weights)
   normals <- map_priors(fit$draws[kept, , drop = FALSE], problem$priors, prior_to_normal)
@@ -58,12 +61,12 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
   # Draws that were dependent before the regression still are.
   independence <- pmin(fit$independent_sizes * sum(fit$weights^2), 1)
   level <- list(
-    level = fit$tolerance, weights = weights, values = fit$values[kept],
+    level = fit$tolerance, weights = weights, values = runs$values[kept],
     parameters = t(map_priors(regression$adjusted, problem$priors, prior_from_normal)),
     log_evidence = fit$log_evidence, independent_sizes = regression$sizes * independence
   )
   adjusted <- new_fit(
-    list(new_sample(level, problem, fit$diagnostics$evaluations)), problem,
+    list(new_sample(level, problem, fit$diagnostics$evaluations + runs$spent)), problem,
     class = c("tempera_adjusted", "tempera_abc"),
     method = paste(fit$method, "with regression adjustment"),
     settings = c(fit$settings, list(regressors = regression$rank - 1)), seed = fit$seed,
@@ -82,29 +85,12 @@ check_adjustable <- function(fit, call = rlang::caller_env()) {
   if (inherits(fit, "tempera_adjusted")) {
     stop_tempera("{.arg fit} is already adjusted.", "argument", call = call)
   }
-  if (is.null(fit[["streams"]])) stop_unrepeatable(call)
-}
-
-stop_unrepeatable <- function(call) {
-  stop_tempera(
-    c(
-      "The adjustment needs the runs that this fit kept, and they cannot be simulated again.",
-      i = "Adjust a fit from {.fn abc_rejection}, which works with any simulator."
-    ),
-    "unrepeatable",
-    call = call
-  )
-}
-
-# The simulated data of each particle, a column each.
-repeat_runs <- function(fit, backend, call) {
-  evaluator <- new_evaluator(fit$problem, "draws", backend, fit$seed)
-  runs <- evaluate_runs(evaluator, t(fit$draws), fit$streams, Inf, backend, call)
-  simulations <- matrix(runs$values, ncol = length(fit$streams))
-  distances <- score_simulations(fit$distance$measure, simulations, fit$streams, fit$problem)
-  live <- fit$weights > 0
-  if (!isTRUE(all.equal(distances[live], fit$values[live]))) stop_unrepeatable(call)
-  simulations
+  if (is.null(fit[["streams"]])) {
+    stop_tempera("Only a fit from {.fn abc_rejection} or {.fn abc_smc} can be adjusted.",
+      "unrepeatable",
+      call = call
+    )
+  }
 }
 
 # The kernel ends one step past the farthest distance, so that runs which tie there keep a weight.

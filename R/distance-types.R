@@ -124,6 +124,7 @@ distance_summaries <- function(summaries, scale = NULL, metric = c("l1", "l2"), 
     if (any(scale == 0)) stop_tempera("{.arg scale} must be above 0.", "argument")
   } else {
     scale <- check_choice(scale, c("observed", "mad"))
+    parts <- with_needed_total(parts)
   }
   label <- sprintf(
     "%s between %s (scale: %s)", toupper(metric), toString(vapply(parts, describe_summaries, "")),

@@ -11,7 +11,7 @@ resolve_seed <- function(seed, call = rlang::caller_env()) {
 
 # A seed for one part of a method, whose streams are not those of any other part.
 derived_seed <- function(seed, use) {
-  index <- match(use, c("pilot", "starts", "filter"))
+  index <- match(use, c("pilot", "starts", "filter", "redraw"))
   from_rust(rust_streams(seed, index))[[index]]
 }
 

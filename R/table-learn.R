@@ -4,9 +4,10 @@
 #' data, and its fitted value becomes a summary. That gives one summary for each parameter, an
 #' estimate of its posterior mean.
 #'
-#' An outbreak that dies out says little about the parameters, so its fitted values lie near the
-#' prior's mean, and may pass for those of the data. Where that can happen, compare the total too:
-#' `distance_summaries(list(learnt, "total"), scale = "mad")`.
+#' Outbreaks that die out follow no line that also fits those that take off, and their fitted values
+#' can pass for those of the data. A run has died out if its total is under a tenth of the data's,
+#' where totals cannot be negative. Such runs are left out of the regression, and
+#' [distance_summaries()] then compares the total too, unless you give it numbers as `scale`.
 #'
 #' @param table A table from [reference_table()]. Its failed runs are left out.
 #' @param summaries The features to regress on, as in [distance_summaries()]. The default is every
@@ -15,7 +16,7 @@
 #' @param ... Must be empty.
 #' @return Summaries for [distance_summaries()], [adjust_regression()] or [synthetic_posterior()].
 #'   They are also a function from a data set to the estimates. [coef()] gives the coefficients, a
-#'   column for each parameter, and [print()] the share of each prior's variance that is explained.
+#'   column for each parameter, and [print()] the share of its variance that is explained.
 #' @references Fearnhead P and Prangle D (2012). Constructing summary statistics for approximate
 #'   Bayesian computation: semi-automatic approximate Bayesian computation. *Journal of the Royal
 #'   Statistical Society: Series B* 74(3), 419-474.
@@ -45,20 +46,44 @@ learn_summaries <- function(table, summaries = NULL, ...) {
       "limit"
     )
   }
-  regression <- regress_parameters(table_moments(table, features), length(labels))
+  died <- died_out(table)
+  runs <- which(!died)
+  if (length(runs) < 10 * (length(labels) + 1)) runs <- seq_along(died)
+  regression <- regress_parameters(table_moments(table, runs, features), length(labels))
   dimnames(regression$coefficients) <- list(c("(Intercept)", labels), colnames(table$parameters))
-  new_learnt_summaries(c(
-    regression, list(features = features, observations = nrow(table$simulations))
-  ))
+  new_learnt_summaries(c(regression, list(
+    features = features, observations = nrow(table$simulations), died_out = sum(died, na.rm = TRUE)
+  )))
 }
 
 max_regressors <- 5000
 
+# Whether each run died out; NA if it failed. Noise may take a total a little below zero, but where
+# totals take either sign, a small one is no different in kind.
+died_out <- function(table) {
+  totals <- colSums(table$simulations)
+  small <- sum(table$problem$observations$value) / 10
+  totals < small & small > 0 & !any(totals < -small, na.rm = TRUE)
+}
+
+# The `parts` of a distance, with the total if learnt summaries need it to tell runs that died out.
+with_needed_total <- function(parts) {
+  needs_total <- function(part) {
+    inherits(part, "tempera_learnt_summaries") && isTRUE(environment(part)$learnt$died_out > 0)
+  }
+  has_total <- function(part) is.list(part) && "total" %in% part$which
+  if (any(vapply(parts, needs_total, NA)) && !any(vapply(parts, has_total, NA))) {
+    parts <- c(parts, list(epidemic_summaries("total")))
+  }
+  parts
+}
+
 # The mean and covariance of the features, then the parameters. Batches spare a copy of the table.
-table_moments <- function(table, features) {
+table_moments <- function(table, used, features) {
   origin <- NULL
   count <- sums <- products <- 0
-  for (runs in split_runs(length(table$streams), batch_runs(table$problem))) {
+  for (batch in split_runs(length(used), batch_runs(table$problem))) {
+    runs <- used[batch]
     values <- table$simulations[, runs, drop = FALSE]
     if (!is.null(features)) values <- apply_summaries(features, values)
     values <- rbind(values, t(table$parameters[runs, , drop = FALSE]))
@@ -147,7 +172,10 @@ print.tempera_learnt_summaries <- function(x, ...) {
       "Summaries learnt from {format_count(learnt$runs)} runs, by regression on ",
       "{nrow(learnt$coefficients) - 1} value{?s}"
     ),
-    "Share of each parameter's prior variance that is explained:",
+    if (isTRUE(learnt$died_out > 0)) {
+      paste0("Runs that died out: ", format_count(learnt$died_out), ". Distances add the total.")
+    },
+    "Share of each parameter's variance that is explained:",
     sprintf("  %s  %.2f", format(colnames(learnt$coefficients)), learnt$explained)
   ))
   invisible(x)

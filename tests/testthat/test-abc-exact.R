@@ -39,11 +39,22 @@ test_that("regression adjustment gives the exact normal posterior at any toleran
   }
 })
 
-test_that("regression adjustment works on the runs of every sampler", {
-  problem <- normal_problem(1.6, vectorised = FALSE)
-  for (method in c("recycle", "population", "move")) {
-    fit <- abc_smc(problem, distance_l1(), 2, method = method, seed = 1)
-    expect_abc_moments(adjust_regression(fit), 0.8, sqrt(0.5))
+test_that("regression adjustment works on the runs of every sampler and simulator", {
+  # This one ignores R's generator, as compiled code might.
+  noise <- qnorm(seeded_uniforms(1e5, 1))
+  used <- 0
+  own_generator <- function_model(function(p) p[["theta"]] + noise[used <<- used + 1])
+  problems <- list(
+    normal_problem(1.6, vectorised = FALSE), normal_problem(1.6),
+    calibration(own_generator, 1.6, priors(theta = prior_normal(0, 1)))
+  )
+  for (problem in problems) {
+    for (method in c("recycle", "population", "move")) {
+      fit <- abc_smc(problem, distance_l1(), 2, method = method, seed = 1)
+      adjusted <- adjust_regression(fit)
+      expect_abc_moments(adjusted, 0.8, sqrt(0.5))
+      expect_lte(max(adjusted$values), 2)
+    }
   }
 })
 
@@ -83,4 +94,23 @@ test_that("the summary learnt for a normal mean has coefficients 1 / (n + 1)", {
   expect_equal(from_features(observed), c(theta = 1), tolerance = 0.02)
   expect_abc_moments(abc_rejection(table, from_features, quantile = 0.02), 1, sqrt(0.2))
   expect_error(abc_smc(normal_problem(1), learnt), "learnt on 4", class = "tempera_error")
+})
+
+test_that("runs that die out do not pass for the data under learnt summaries", {
+  # Half of the runs give 0, and the rest 100 + (theta, -theta) + N(0, 1). The posterior mean is a
+  # third of the difference, which is 0 both for the data and for a run that died out.
+  model <- function_model(vectorised = TRUE, function(p) {
+    rbinom(nrow(p), 1, 0.5) * matrix(100 + rnorm(2 * nrow(p), cbind(p, -p)), nrow(p))
+  })
+  problem <- calibration(model, c(100, 100), priors(theta = prior_normal(0, 1)))
+  table <- reference_table(problem, 40000, seed = 1)
+  learnt <- learn_summaries(table)
+  expect_equal(unname(coef(learnt)[-1, ]), c(1, -1) / 3, tolerance = 0.03)
+  expect_output(print(learnt), "died out")
+  for (distance in list(learnt, distance_summaries(list(learnt, "total"), "mad"))) {
+    fit <- abc_rejection(table, distance, quantile = 0.01)
+    expect_named(fit$distance$scales, c("theta", "total"))
+    expect_true(all(fit$simulations > 0))
+    expect_abc_moments(fit, 0, sqrt(1 / 3))
+  }
 })

@@ -69,8 +69,14 @@ test_that("the adjustment repeats a compartment model's runs, and says when it c
   sds <- function(fit) sqrt(diag(vcov(fit)))
   expect_true(all(abs(sds(adjust_regression(loose)) - sds(tight)) < abs(sds(loose) - sds(tight))))
 
-  vectorised <- abc_smc(normal_problem(1), distance_l1(), 1, seed = 1)
-  expect_error(adjust_regression(vectorised), class = "tempera_error_unrepeatable")
+  for (vectorised in c(FALSE, TRUE)) {
+    shift <- 0
+    model <- function_model(function(p) rnorm(length(p), p + shift), vectorised)
+    problem_of_shift <- calibration(model, 1, priors(theta = prior_normal(0, 1)))
+    fit <- abc_smc(problem_of_shift, distance_l1(), 1, particles = 100, seed = 1)
+    shift <- 100
+    expect_error(adjust_regression(fit), "changed", class = "tempera_error_unrepeatable")
+  }
   few <- abc_rejection(problem, distance_l1(), accept = 40, runs = 1000, seed = 1)
   expect_error(adjust_regression(few), class = "tempera_error_too_few")
   far <- abc_rejection(normal_problem(9), distance_l1(), quantile = 0.5, runs = 1000, seed = 1)

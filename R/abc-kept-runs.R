@@ -1,0 +1,68 @@
+# The simulated data behind each draw of an ABC fit.
+
+# The `simulations`, a column for each draw, their distances as `values`, and the new runs `spent`.
+kept_runs <- function(fit, seed, backend, call) {
+  if (!is.null(fit[["simulations"]])) {
+    return(list(simulations = fit$simulations, values = fit$values, spent = 0))
+  }
+  evaluator <- new_evaluator(fit$problem, "draws", backend, fit$seed)
+  run <- function(rows, streams) {
+    parameters <- t(fit$draws[rows, , drop = FALSE])
+    runs <- evaluate_runs(evaluator, parameters, streams, Inf, backend, call)
+    simulations <- matrix(runs$values, ncol = length(streams))
+    values <- score_simulations(fit$distance$measure, simulations, streams, fit$problem)
+    list(simulations = simulations, values = values, spent = 0)
+  }
+  if (run_unit(fit$problem$model) == 1) {
+    rows <- seq_along(fit$streams)
+    runs <- run(rows, fit$streams)
+    live <- fit$weights > 0
+    if (isTRUE(all.equal(runs$values[live], fit$values[live]))) {
+      return(runs)
+    }
+    # A simulator that repeats itself, but not the fit, is no longer the one that was fitted.
+    if (identical(runs, run(rows, fit$streams))) stop_changed_simulator(call)
+  }
+  redraw_runs(fit, run, seed, call)
+}
+
+# The first run at a draw to come within the tolerance has the distribution of the run that was
+# kept. A draw that seldom hits was as seldom kept, so on average this costs no more than the fit.
+redraw_runs <- function(fit, run, seed, call) {
+  # Copies of a particle share its run.
+  original <- match(fit$streams, fit$streams)
+  pending <- unique(original[fit$weights > 0])
+  simulations <- matrix(NaN, nrow(fit$problem$observations), length(original))
+  values <- rep(NaN, length(original))
+  seed <- derived_seed(seed, "redraw")
+  spent <- 0
+  tries <- 1
+  while (length(pending) > 0 && spent < 20 * fit$diagnostics$evaluations) {
+    rows <- rep(pending, tries)
+    streams <- from_rust(rust_streams(seed, length(rows) + 1))
+    seed <- streams[[1]]
+    runs <- run(rows, streams[-1])
+    hits <- which(runs$values <= fit$tolerance & is.finite(runs$values))
+    hits <- hits[!duplicated(rows[hits])]
+    simulations[, rows[hits]] <- runs$simulations[, hits]
+    values[rows[hits]] <- runs$values[hits]
+    spent <- spent + length(rows)
+    pending <- setdiff(pending, rows[hits])
+    tries <- min(ceiling(1.25 * tries), ceiling(batch_runs(fit$problem) / length(pending)))
+  }
+  # A draw that still has no run is left out.
+  if (sum(fit$weights[original %in% pending]) > 0.1) stop_changed_simulator(call)
+  simulations <- simulations[, original, drop = FALSE]
+  list(simulations = simulations, values = values[original], spent = spent)
+}
+
+stop_changed_simulator <- function(call) {
+  stop_tempera(
+    c(
+      "The adjustment needs the runs that this fit kept, and the simulator no longer gives them.",
+      i = "Has it, or a variable that it reads, changed since the fit?"
+    ),
+    "unrepeatable",
+    call = call
+  )
+}
