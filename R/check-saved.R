@@ -1,17 +1,45 @@
-# Saved objects are plain lists, so they can be edited or cut short. Each rule here is named after
-# the part that it is about, and must be TRUE of `x`.
+# The package's objects are plain lists, so they can be edited or cut short. Each rule here is named
+# after the part that it is about, and must be TRUE of `x`.
 
 problem_rules <- alist(
   model = inherits(x$model, "tempera_model") && is.list(x$model),
-  priors = is_prior_set(x$priors) && all(vapply(x$priors, is_prior, NA)),
-  observations = has_fields(x$observations, c("series", "time", "value", "weight", "position")) &&
-    nrow(x$observations) > 0 && is.numeric(x$observations$value),
+  priors = all(
+    is_prior_set(x$priors), vapply(x$priors, is_prior, NA), rlang::is_dictionaryish(x$priors)
+  ),
+  observations = all(
+    has_fields(x$observations, c("series", "time", "value", "weight", "position")),
+    is_finite(x$observations$value), is_finite(x$observations$weight, min = 0)
+  ),
   series = has_fields(x$series, c("name", "window", "family")) &&
     all(x$observations$series %in% x$series$name),
-  loss = is.function(x$loss) || x$loss %in% c("sse", "rmse", "mae", "nll"),
-  normalize = rlang::is_bool(x$normalize),
+  loss = is.function(x$loss) || x$loss %in% c("sse", "rmse", "mae") ||
+    (x$loss == "nll" && all(x$series$family != "none")),
+  normalize = rlang::is_bool(x$normalize) && !(x$normalize && identical(x$loss, "nll")),
   replicates = is.null(x[["replicates"]]) || is_count(x[["replicates"]], 1, Inf, FALSE),
+  replicate_summary = x$replicate_summary %in% c("mean", "median"),
   origin = is.null(x$origin) || is.finite(unclass(x$origin))
+)
+
+# The methods read `simulation`, so an edit to what it was made from would be ignored in silence.
+simulation_rules <- alist(
+  engine = identical(engine_description(x$engine), x$simulation$engine),
+  t0 = if (is.null(x$model$start)) x$t0 == x$simulation$t0 else is_start_of(x$t0, x$model),
+  origin = is.null(x$origin) || x$origin == x$model$origin,
+  priors = identical(names(x$model$parameter_values)[x$simulation$free + 1], names(x$priors)),
+  observations = has_panels_of(x$observations, x$simulation$panels, x$model),
+  series = has_windows_of(x$series, x$simulation$panels, x$model),
+  model = is_same_flat_model(x$model$flat, x$simulation$model),
+  `model$parameter_values` = identical(
+    new_simulation(x$model, x$engine, x$t0, names(x$priors), list())$parameters,
+    x$simulation$parameters
+  )
+)
+
+function_problem_rules <- alist(
+  engine = is.null(x[["engine"]]),
+  t0 = is.null(x[["t0"]]),
+  output_length = is_count(x$output_length, 1, Inf, FALSE),
+  observations = all(x$observations$time %in% seq_len(x$output_length))
 )
 
 fit_rules <- alist(
@@ -25,35 +53,98 @@ fit_rules <- alist(
     (is.numeric(x$independent_sizes) && length(x$independent_sizes) == ncol(x$draws))
 )
 
+prior_arguments <- list(
+  uniform = character(), loguniform = character(), beta = c("shape1", "shape2"),
+  normal = c("mean", "sd"), lognormal = c("meanlog", "sdlog"), gamma = c("shape", "rate"),
+  exponential = "rate"
+)
+
+prior_rules <- alist(
+  family = x$family %in% names(prior_arguments),
+  arguments = is.list(x$arguments) && all(vapply(x$arguments, is_number, NA)) &&
+    identical(as.character(names(x$arguments)), prior_arguments[[x$family]]),
+  lower = is_number(x$lower),
+  upper = is_number(x$upper)
+)
+
+distance_metrics <- list(series = c("rmse", "mae"), summaries = c("l1", "l2"))
+
+distance_rules <- alist(
+  kind = x$kind %in% c("l1", "l2", "weighted", "median", "loss", "series", "summaries", "function"),
+  label = is_string(x$label),
+  weights = is.null(x$weights) ||
+    (x$kind == "weighted" && is_finite(x$weights, min = 0) && any(x$weights > 0)),
+  metric = is.null(c(x$metric, distance_metrics[[x$kind]])) ||
+    x$metric %in% distance_metrics[[x$kind]],
+  summaries = if (x$kind == "summaries") length(x$summaries) > 0 else is.null(x$summaries),
+  scale = if (x$kind != "summaries") {
+    is.null(x$scale)
+  } else {
+    (is_finite(x$scale) && all(x$scale > 0)) || x$scale %in% c("observed", "mad")
+  },
+  f = is.function(x[["f"]]) == (x$kind == "function")
+)
+
+series_rules <- alist(
+  time = is_finite(unclass(x$time)) && !is.unsorted(x$time, strictly = TRUE),
+  value = is_finite(x$value) && nrow(x$value) == length(x$time),
+  interpolation = x$interpolation %in% c("constant", "linear"),
+  outside = x$outside %in% c("error", "hold")
+)
+
+event_rules <- alist(
+  schedule = "time" %in% names(x$schedule) && is.list(x$schedule) &&
+    all(names(x$schedule) %in% c("time", "every", "until")) &&
+    all(vapply(x$schedule, function(time) is_formula(time) || is_finite(unclass(time)), NA)),
+  assignments = length(x$assignments) > 0 && all(vapply(x$assignments, is_formula, NA)) &&
+    all(lengths(x$assignments) == 3)
+)
+
 saved_rules <- list(
   tempera_problem = problem_rules,
   tempera_fit = fit_rules,
   tempera_table = alist(problem = is.list(x$problem), failures = is.list(x$failures)),
-  tempera_function_model = alist(f = is.function(x$f), vectorised = rlang::is_bool(x$vectorised))
+  tempera_function_model = alist(
+    f = is.function(x[["f"]]), vectorised = rlang::is_bool(x$vectorised)
+  ),
+  tempera_prior = prior_rules,
+  tempera_distance = distance_rules,
+  tempera_time_series = series_rules,
+  tempera_event = event_rules
 )
 
-# The methods read `simulation`, so an edit to what it was made from would be ignored in silence.
-simulation_rules <- alist(
-  engine = identical(engine_description(x$engine), x$simulation$engine),
-  t0 = is_formula(x$t0) || x$t0 == x$simulation$t0,
-  priors = identical(names(x$model$parameter_values)[x$simulation$free + 1], names(x$priors)),
-  observations = nrow(x$observations) == sum(lengths(lapply(x$simulation$panels, `[[`, "times"))),
-  model = identical(x$model$flat$graph, x$simulation$model$graph)
+# All the parts that these can have. Any other is an edit that nothing would read.
+known_parts <- c(
+  lapply(saved_rules[paste0("tempera_", c("prior", "distance", "time_series", "event"))], names),
+  list(tempera_problem = c(
+    names(c(problem_rules, function_problem_rules)), "format_version", "simulation", "known",
+    "time_column", "unused_columns"
+  ))
 )
-
-has_fields <- function(table, names) is.data.frame(table) && all(names %in% names(table))
 
 check_intact <- function(x, call = rlang::caller_env()) {
-  for (class in intersect(class(x), names(saved_rules))) check_rules(x, saved_rules[[class]], call)
-  if (inherits(x, "tempera_problem") && !inherits(x$model, "tempera_function_model")) {
-    check_rules(x, simulation_rules, call)
+  for (class in intersect(class(x), names(saved_rules))) {
+    check_rules(x, saved_rules[[class]], call)
+    check_known_parts(x, known_parts[[class]] %||% names(x), call)
   }
+  if (inherits(x, "tempera_problem")) check_problem_parts(x, call)
   if (inherits(x, c("tempera_fit", "tempera_table"))) check_intact(x$problem, call)
   invisible(x)
 }
 
+check_problem_parts <- function(problem, call) {
+  for (prior in unique(unclass(problem$priors))) check_intact(prior, call)
+  if (is_function_model(problem$model)) {
+    check_intact(problem$model, call)
+    check_rules(problem, function_problem_rules, call)
+  } else {
+    check_engine(problem$engine, call)
+    check_rules(problem, simulation_rules, call)
+  }
+}
+
 model_lists <- c(
-  "flows", "definitions", "observations", "compartments", "inputs", "events", "reads",
+  "flows", "definitions", "observations", "compartments", "init", "inputs", "events", "reads",
   "parameter_shapes", "flat", "outputs"
 )
 
@@ -61,26 +152,75 @@ model_lists <- c(
 check_model_parts <- function(model, call) {
   parts <- .subset(model, model_lists)
   for (part in seq_along(parts)) {
-    if (!is.list(parts[[part]])) stop_damaged_part(model_lists[[part]], call)
+    if (!is.list(parts[[part]])) stop_damaged_part(model, model_lists[[part]], call)
   }
   flag <- .subset2(model, "needs_origin")
-  if (!is.logical(flag) || length(flag) != 1) stop_damaged_part("needs_origin", call)
+  if (!is.logical(flag) || length(flag) != 1) stop_damaged_part(model, "needs_origin", call)
   model
 }
 
 check_rules <- function(x, rules, call) {
-  holds <- function(rule) tryCatch(isTRUE(eval(rule, list(x = x))), error = function(error) FALSE)
-  part <- names(rules)[Position(Negate(holds), rules)]
-  if (!is.na(part)) stop_damaged_part(part, call)
+  scope <- list(x = unclass(x))
+  part <- NULL
+  fails <- function(name) {
+    part <<- name
+    !isTRUE(eval(rules[[name]], scope))
+  }
+  failed <- tryCatch(!is.na(Position(fails, names(rules))), error = function(error) TRUE)
+  if (failed) stop_damaged_part(x, part, call)
 }
 
-stop_damaged_part <- function(part, call) {
+check_known_parts <- function(x, known, call) {
+  unknown <- names(x)[!names(x) %in% known]
+  if (length(unknown) > 0) {
+    stop_damaged(x, "nothing reads its part {.field {unknown[1]}}", call)
+  }
+}
+
+stop_damaged_part <- function(x, part, call) {
+  stop_damaged(x, "its {.field {part}} is missing, invalid or at odds with its other parts", call)
+}
+
+stop_damaged <- function(x, cause, call, .envir = parent.frame()) {
+  classes <- intersect(class(x), c(names(saved_rules), "tempera_model", "tempera_engine"))
+  kind <- chartr("_", " ", sub("^tempera_", "", c(classes, "object")[1]))
   stop_tempera(
     c(
-      "The object is damaged: its {.field {part}} is missing, or does not fit the other parts.",
-      i = "Make it again with the function that made it, and do not edit its parts."
+      paste0("The ", kind, " is damaged or edited: ", cause, "."),
+      i = "To change it, make it again with the function that made it."
     ),
     "damaged",
-    call = call
+    call = call, .envir = .envir
   )
+}
+
+has_fields <- function(table, names) is.data.frame(table) && all(names %in% names(table))
+
+is_finite <- function(x, min = -Inf) is.numeric(x) && length(x) > 0 && all(is.finite(x) & x >= min)
+
+# The model's copy has had its `!!` values inserted.
+is_start_of <- function(t0, model) {
+  is_formula(t0) && ("!" %in% all.names(t0) || identical(t0[[2]], model$start[[2]]))
+}
+
+panel_series <- function(panels, model) {
+  model$outputs$name[unlist(lapply(panels, `[[`, "outputs")) + 1]
+}
+
+has_panels_of <- function(observations, panels, model) {
+  times <- lapply(panels, `[[`, "times")
+  identical(as.double(observations$time), as.double(unlist(times))) &&
+    identical(as.character(observations$series), rep(panel_series(panels, model), lengths(times)))
+}
+
+has_windows_of <- function(series, panels, model) {
+  windows <- series$window[match(panel_series(panels, model), series$name)]
+  identical(series$family, model$outputs$family[match(series$name, model$outputs$name)]) &&
+    all((windows == vapply(panels, `[[`, 0, "window"))[is.finite(windows)])
+}
+
+# A problem may have changed the windows of its own copy.
+is_same_flat_model <- function(flat, used) {
+  parts <- setdiff(names(used), "incidences")
+  identical(flat[parts], used[parts])
 }

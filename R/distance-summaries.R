@@ -44,7 +44,7 @@ new_epidemic_summaries <- function(which, early, arg, call) {
 
 #' @export
 print.tempera_summaries <- function(x, ...) {
-  cat("<summaries> ", describe_summaries(x), "\n", sep = "")
+  cat("<summaries> ", describe_summaries(summary_parts(x)[[1]]), "\n", sep = "")
   invisible(x)
 }
 
@@ -66,8 +66,11 @@ summary_parts <- function(summaries, call = rlang::caller_env()) {
       epidemic_summaries()
     } else if (is.character(part)) {
       new_epidemic_summaries(part, formals(epidemic_summaries)$early, "summaries", call)
-    } else if (is.function(part) || inherits(part, "tempera_summaries")) {
+    } else if (is.function(part)) {
       part
+    } else if (inherits(part, "tempera_summaries") && is.list(part)) {
+      check_known_parts(part, c("which", "early"), call)
+      new_epidemic_summaries(part[["which"]], part[["early"]], "summaries$which", call)
     } else {
       expected <- "names of summaries, a function, learnt summaries or a list of these"
       stop_argument(part, expected, FALSE, "summaries", call)

@@ -139,7 +139,7 @@ new_distance <- function(kind, label, ...) {
 
 #' @export
 print.tempera_distance <- function(x, ...) {
-  cat("<distance> ", x$label, "\n", sep = "")
+  cat("<distance> ", as_distance(x)$label, "\n", sep = "")
   invisible(x)
 }
 
@@ -156,6 +156,9 @@ as_distance <- function(distance, call = rlang::caller_env()) {
     "a distance such as {.code distance_l1()}, or a {.code function(simulated, observed)}",
     call = call
   )
+  check_intact(distance, call)
+  if (distance$kind == "summaries") summary_parts(distance$summaries, call)
+  distance
 }
 
 check_distance_function <- function(f, call) {

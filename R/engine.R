@@ -62,8 +62,26 @@ engine_gillespie <- function(...) {
 
 new_engine <- function(settings) `class<-`(settings, "tempera_engine")
 
+# The settings of each engine, and what each must stay below.
+engine_limits <- list(
+  ode = c(rtol = 1, atol = Inf), difference = c(dt = Inf), chain_binomial = c(dt = Inf),
+  gillespie = double()
+)
+
 check_engine <- function(engine, call = rlang::caller_env()) {
-  check_class(engine, "tempera_engine", "an engine, such as `engine_ode()`", call = call)
+  if (!inherits(engine, "tempera_engine")) {
+    stop_argument(engine, "an engine, such as `engine_ode()`", FALSE, "engine", call)
+  }
+  name <- if (is.list(engine)) .subset2(engine, "name")
+  limits <- if (is_string(name)) engine_limits[[name]]
+  if (is.null(limits)) stop_damaged_part(engine, "name", call)
+  for (setting in names(limits)) {
+    value <- .subset2(engine, setting)
+    valid <- is_number(value) && value > 0 && value < limits[[setting]]
+    if (!valid) stop_damaged_part(engine, setting, call)
+  }
+  if (length(engine) > length(limits) + 1) check_known_parts(engine, c("name", names(limits)), call)
+  invisible(engine)
 }
 
 is_stochastic <- function(engine) engine$name %in% c("chain_binomial", "gillespie")
@@ -76,6 +94,7 @@ engine_description <- function(engine) {
 #' @export
 format.tempera_engine <- function(x, ...) {
   check_no_dots(...)
+  check_engine(x)
   switch(x$name,
     ode = sprintf("ODE (rtol = %g, atol = %g)", x$rtol, x$atol),
     difference = sprintf("difference equations (dt = %g)", x$dt),

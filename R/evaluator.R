@@ -37,17 +37,20 @@ new_job <- function(problem, measure, seed) {
   kind <- if (is.character(measure)) measure else names(measure)
   custom <- if (kind == "custom") measure$custom
   reads_means <- (custom[["reads"]] %||% kind) %in% c("means", "arguments", "loss", "terms")
-  replicates <- if (reads_means && !is.null(problem[["replicates"]])) {
+  # Only its runs can tell whether the loss of a function model needs replicates.
+  is_function <- is_function_model(problem$model)
+  count <- problem[["replicates"]] %||% if (is_function && kind != "means") default_replicates
+  replicates <- if (reads_means && !is.null(count)) {
     list(
-      count = as.integer(problem[["replicates"]]),
-      summary = problem[["replicate_summary"]] %||% "mean", stream = seed
+      count = as.integer(count), summary = problem[["replicate_summary"]] %||% "mean", stream = seed
     )
   }
   observed <- as.double(problem$observations$value)
   job <- list(
     names = names(problem$priors), observed = observed, measure = measure, custom = custom
   )
-  if (inherits(problem$model, "tempera_function_model")) {
+  if (is_function) {
+    if (!is.null(replicates)) replicates$only_if_random <- is.null(problem[["replicates"]])
     return(c(job, list(
       model = problem$model, replicates = replicates,
       output_length = problem[["output_length"]], rows = problem$observations$time

@@ -26,9 +26,8 @@ describe_failure <- function(failure, model = NULL) {
       "An event sets ", state(), " to ", value, when,
       ", but a compartment must be finite and not negative."
     ),
-    event_time = paste0(
-      "The event ", code_text(format(model$events[[model$event_origins[index]]])),
-      " has a time or period that cannot be used (", value, ")."
+    event_time = event_failure_text(
+      model$events[[model$event_origins[index]]], failure$value, format(failure$time, digits = 6)
     ),
     observation = paste0(
       "The arguments of ", output_text(model, index), " are outside their range", when, "."

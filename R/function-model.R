@@ -6,6 +6,11 @@
 #' R's generator is seeded for each run (for each call, if `vectorised`), so `f` may draw random
 #' numbers freely and should not call [set.seed()]. Your own random state is left as it was.
 #'
+#' A loss needs the same value whenever it reads the same parameters. So where `f` draws random
+#' numbers, [gibbs_posterior()] and [point_fit()] summarise the problem's `replicates` (by default
+#' 20), with the same random numbers at every parameter value. A simulator with a generator of its
+#' own should seed it from R's, as in `seed = sample.int(1e9, 1)`.
+#'
 #' A run that returns `NA`, `NaN` or an infinite value has failed: it gets no weight, and is
 #' counted and reported. An error in `f` ends the fit, and reaches you unchanged. Warnings and
 #' messages are passed on after each step of a sampler, at most 50 alike from one batch.
@@ -42,15 +47,16 @@ function_model <- function(f, vectorised = FALSE, ...) {
 }
 
 #' @export
-print.tempera_function_model <- function(x, ...) {
+format.tempera_function_model <- function(x, ...) {
+  check_no_dots(...)
+  check_format(x)
   code <- deparse(x$f, control = "useSource")
   shown <- 12
-  cli::cat_line(c(
+  c(
     paste0("A model from ", if (x$vectorised) "a vectorised" else "an", " R function:"),
     paste0("  ", utils::head(code, shown)),
     if (length(code) > shown) "  ..."
-  ))
-  invisible(x)
+  )
 }
 
 # The runs in one call of a vectorised model. Results depend on it, so no backend may change it.
@@ -60,23 +66,34 @@ chunk_runs <- 250L
 simulate_function_job <- function(job, parameters, streams, deadline) {
   rownames(parameters) <- job$names
   run <- function(parameters, streams) {
-    simulated <- run_function_model(job$model, parameters, streams, job$output_length, deadline)
-    if (length(job$rows) < job$output_length) simulated <- simulated[job$rows, , drop = FALSE]
-    if (!is.finite(sum(simulated))) simulated[, colSums(!is.finite(simulated)) > 0] <- NaN
-    simulated
+    run_function_model(job$model, parameters, streams, job$output_length, deadline)
   }
   replicates <- job$replicates
   if (is.null(replicates)) {
-    return(run(parameters, streams))
+    return(observed_rows(run(parameters, streams), job))
+  }
+  simulated <- matrix(NaN, length(job$rows), length(streams))
+  sets <- seq_along(streams)
+  if (replicates$only_if_random) {
+    first <- run(parameters, streams)
+    simulated <- observed_rows(first, job)
+    sets <- which(attr(first, "is_random"))
   }
   # Each parameter set gets calls of its own, so that all of them see the same random numbers.
-  common <- from_rust(rust_streams(replicates$stream, replicates$count))
+  common <- if (length(sets) > 0) from_rust(rust_streams(replicates$stream, replicates$count))
   summarise <- if (replicates$summary == "mean") rowMeans else row_medians
-  summaries <- vapply(seq_along(streams), function(set) {
-    summarise(run(parameters[, rep(set, replicates$count), drop = FALSE], common))
-  }, job$observed)
-  summaries[is.na(summaries)] <- NaN
-  matrix(summaries, ncol = length(streams))
+  for (set in sets) {
+    runs <- run(parameters[, rep(set, replicates$count), drop = FALSE], common)
+    summary <- summarise(observed_rows(runs, job))
+    simulated[, set] <- if (anyNA(summary)) NaN else summary
+  }
+  simulated
+}
+
+observed_rows <- function(simulated, job) {
+  if (length(job$rows) < job$output_length) simulated <- simulated[job$rows, , drop = FALSE]
+  if (!is.finite(sum(simulated))) simulated[, colSums(!is.finite(simulated)) > 0] <- NaN
+  simulated
 }
 
 row_medians <- function(x) {
@@ -89,32 +106,36 @@ row_medians <- function(x) {
 }
 
 # The `size` values of each run, a column per run; `parameters` has a named row per parameter.
-# It changes R's generator, so call it within `keeping_random_state()`.
+# The attribute `is_random` marks the runs that drew from R's generator.
+# It changes that generator, so call it within `keeping_random_state()`.
 run_function_model <- function(model, parameters, streams, size, deadline = Inf) {
   f <- model$f
   global <- globalenv()
   simulated <- matrix(NaN, size, length(streams))
+  is_random <- logical(length(streams))
   if (model$vectorised) {
     for (runs in split_runs(length(streams), chunk_runs)) {
       if (deadline < Inf) check_deadline(deadline)
-      global$.Random.seed <- rust_random_seed(streams[[runs[[1]]]], FALSE)
+      global$.Random.seed <- state <- rust_random_seed(streams[[runs[[1]]]], FALSE)
       values <- f(t(parameters[, runs, drop = FALSE]))
       simulated[, runs] <- t(as_chunk(values, length(runs), size))
+      is_random[runs] <- !identical(global$.Random.seed, state)
     }
-    return(simulated)
+    return(`attr<-`(simulated, "is_random", is_random))
   }
   # A single parameter would lose its name if the column were taken directly.
   theta <- stats::setNames(numeric(nrow(parameters)), rownames(parameters))
   dimnames(parameters) <- NULL
   for (run in seq_along(streams)) {
     if (deadline < Inf) check_deadline(deadline)
-    global$.Random.seed <- rust_random_seed(streams[[run]], FALSE)
+    global$.Random.seed <- state <- rust_random_seed(streams[[run]], FALSE)
     theta[] <- parameters[, run]
     values <- f(theta)
     if (length(values) != size || !is.numeric(values)) check_run(values, size, theta)
     simulated[, run] <- values
+    is_random[run] <- !identical(global$.Random.seed, state)
   }
-  simulated
+  `attr<-`(simulated, "is_random", is_random)
 }
 
 check_run <- function(values, size, theta) {

@@ -7,6 +7,9 @@
 #' `at_time(30, S ~ 0.4 * S, V ~ V + 0.6 * S)` moves 60% of `S` to `V`. Events at the same time
 #' happen in the order listed.
 #'
+#' `init` is the state at `t0`, so an event before `t0` is an error; where either time is estimated,
+#' such a run fails. An event that repeats may begin earlier, and acts at its times from `t0` on.
+#'
 #' In a compartment with stages, the value is the new total: a rise enters the first stage, and a
 #' fall takes from every stage in proportion. A stratified compartment is set level by level, or in
 #' part, as in `S[age = "old"] ~ 0`.
@@ -62,6 +65,7 @@ read_one_sided <- function(formula, arg, call) {
 #' @export
 format.tempera_event <- function(x, ...) {
   check_no_dots(...)
+  check_intact(x)
   times <- vapply(x$schedule, function(time) {
     if (is.call(time)) expression_text(time[[2]]) else toString(as.character(time), 60)
   }, "")
@@ -84,6 +88,7 @@ read_events <- function(events, call) {
     check_class(event, "tempera_event", "a list of events made by `at_time()`",
       arg = "events", call = call
     )
+    check_intact(event, call)
   }
   events
 }
@@ -109,6 +114,42 @@ lower_event <- function(plan, origin, scope) {
     })
   )
   set <- spread_over_stages(lower_assignments(plan$assignments, "An event", scope), scope)
-  repeats <- list(every = nodes$every, until = nodes$until)
-  lapply(nodes$time, function(time) c(list(time = time), repeats, set))
+  last <- if (is.null(nodes$every)) nodes$time else nodes$until
+  periods <- if (is.null(last)) nodes$every else period_unless_past(nodes$every, last, scope)
+  Map(function(time, every) c(list(time = time, every = every, until = nodes$until), set),
+    nodes$time, periods
+  )
+}
+
+# An event whose `last` time is before the start gets a period of -Inf, which fails the run.
+period_unless_past <- function(every, last, scope) {
+  node <- function(...) add_operation(scope, ...)
+  start <- scope$fields$t0$nodes
+  earliest <- node("-", start, node("*", add_constants(scope, event_slack), node("abs", start)))
+  every <- every %||% add_constants(scope, Inf)
+  node("ifelse", node("<", last, earliest), add_constants(scope, -Inf), every)
+}
+
+# The engines take times this close, in proportion, for one time.
+event_slack <- 1e-12
+
+# Refuses at once what would fail every run of a problem.
+check_event_times <- function(model, t0, call) {
+  for (event in model$events) {
+    last <- event$schedule[[if (is.null(event$schedule$every)) "time" else "until"]]
+    if (!is.call(last) && any(days_since(last, model$origin) < t0 - event_slack * abs(t0))) {
+      stop_tempera("{event_failure_text(event, -Inf, show_time(t0, model$origin))}", "event",
+        call = call
+      )
+    }
+  }
+}
+
+event_failure_text <- function(event, period, start) {
+  cause <- if (identical(period, -Inf)) {
+    paste0("is before the start (t0 = ", start, "). Start earlier, or put its effect in `init`.")
+  } else {
+    paste0("has a time or period that cannot be used (", format(period, digits = 6), ").")
+  }
+  paste("The event", code_text(format(event)), cause)
 }

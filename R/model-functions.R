@@ -30,9 +30,21 @@ composite_functions <- list(
   log = function(x, base) {
     ifelse(base == 10, log10(x), ifelse(base == 2, log2(x), log(x) / log(base)))
   },
-  cospi = function(x) cos(pi * x),
-  sinpi = function(x) sin(pi * x),
-  tanpi = function(x) tan(pi * x),
+  # Adding a large number and taking it away rounds `x`. With `round()` or `%%`, the engines would
+  # stop at every period to look for a jump.
+  cospi = function(x) {
+    rest <- x - ((x + 3 * 2^52) - 3 * 2^52)
+    ifelse(rest == 0.5 | rest == -0.5, 0, cos(pi * rest))
+  },
+  sinpi = function(x) {
+    rest <- x - ((x + 3 * 2^52) - 3 * 2^52)
+    ifelse(rest == 1 | rest == -1, 0, sin(pi * rest))
+  },
+  tanpi = function(x) {
+    rest <- x - ((x + 3 * 2^51) - 3 * 2^51)
+    finite <- ifelse(rest == 0.25 | rest == -0.25, 4 * rest, tan(pi * rest))
+    ifelse(rest == 0.5 | rest == -0.5, 0 / 0, finite)
+  },
   asinh = function(x) sign(x) * log1p(abs(x) + abs(x) / (1 / abs(x) + sqrt(1 / x^2 + 1))),
   acosh = function(x) log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)),
   atanh = function(x) (log1p(x) - log1p(-x)) / 2,

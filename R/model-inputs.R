@@ -55,6 +55,7 @@ time_series <- function(time, value, interpolation = c("constant", "linear"),
 #' @export
 format.tempera_time_series <- function(x, ...) {
   check_no_dots(...)
+  check_intact(x)
   paste0(
     length(x$time), if (length(x$time) == 1) " time" else " times",
     " from ", format(min(x$time)), " to ", format(max(x$time)), ", ", x$interpolation,
@@ -98,6 +99,7 @@ read_inputs <- function(inputs, call) {
     check_class(inputs[[name]], "tempera_time_series", "made by `time_series()`",
       arg = paste0("inputs$", name), call = call
     )
+    check_intact(inputs[[name]], call)
   }
   inputs
 }

@@ -27,8 +27,7 @@
 #' `if` with `else`, `min`, `max`, `pmin`, `pmax`, `sum`, `mean`, `abs`, `sign`, `sqrt`, `exp`,
 #' `expm1`, `log`, `log1p`, `log2`, `log10`, `floor`, `ceiling`, `trunc`, `round`, `signif`,
 #' `gamma`, `lgamma`, `factorial`, `lfactorial`, `choose` (with a fixed `k`), `plogis`, `qlogis`,
-#' and the trigonometric and hyperbolic functions with their inverses. `cospi(x)` is `cos(pi * x)`,
-#' and likewise `sinpi` and `tanpi`.
+#' and the trigonometric and hyperbolic functions with their inverses, `cospi`, `sinpi` and `tanpi`.
 #'
 #' * `incidence(flow, window)` is the amount through a named flow in the window that ends at the
 #'   output time. `window` is a number or `"since_last"`, and defaults to the spacing of evenly
@@ -70,7 +69,8 @@
 #' @param strata_of A named list for the compartments that do not have every stratum, giving those
 #'   that they have: `list(W = NULL, M = "region")` leaves `W` unstratified.
 #' @return A model of class `tempera_model`. It is plain data, which can be saved or sent to a
-#'   worker. Printing it shows its equations and its free parameters.
+#'   worker. Printing it shows its equations and its free parameters. Its `$parameter_values` can
+#'   be changed; to change any other part, make the model again.
 #' @seealso [simulate.tempera_model()] to run it, and [engines] for the ways to do so.
 #' @export
 #' @examples

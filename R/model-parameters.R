@@ -15,17 +15,17 @@ parameter_table <- function(model) {
 
 store_parameters <- function(model, table, call) {
   fixed <- vapply(table, function(entry) has_columns(entry$dims, model$strata), NA)
-  model$matrices <- table[fixed]
+  matrices <- table[fixed]
   table <- table[!fixed]
   values <- lapply(table, `[[`, "values")
-  model$parameter_shapes <- Map(function(entry, end) {
+  shapes <- Map(function(entry, end) {
     list(dims = entry$dims, slots = seq.int(to = end, length.out = length(entry$values)))
   }, table, cumsum(lengths(values)))
   names <- Map(cell_names, names(table), lapply(table, `[[`, "dims"), MoreArgs = list(model$strata))
   names <- as.character(unlist(names, use.names = FALSE))
   check_distinct(names, "parameter", call)
-  model$parameter_values <- stats::setNames(as.double(unlist(values, use.names = FALSE)), names)
-  model
+  values <- stats::setNames(as.double(unlist(values, use.names = FALSE)), names)
+  with_parts(model, matrices = matrices, parameter_shapes = shapes, parameter_values = values)
 }
 
 defined_names <- function(model) {

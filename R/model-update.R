@@ -3,7 +3,8 @@
 update_model <- function(model, parameters = NULL, inputs = NULL, events = NULL, start = NULL,
                          origin = NULL, call = rlang::caller_env()) {
   parameters <- as_parameter_list(parameters, call)
-  before <- model
+  class <- oldClass(model)
+  model <- before <- unclass(model)
   inputs <- read_inputs(inputs, call)
   for (name in setdiff(names(inputs), names(model$inputs))) {
     stop_tempera(
@@ -18,11 +19,8 @@ update_model <- function(model, parameters = NULL, inputs = NULL, events = NULL,
   }
   if (!is.null(origin)) model$origin <- plain_times(origin)
   parts <- c("inputs", "events", "start", if (has_dates(model)) "origin")
-  if (identical(model[parts], before[parts])) {
-    set_parameters(model, parameters, call)
-  } else {
-    lower_model(model, parameters, call)
-  }
+  finish <- if (identical(model[parts], before[parts])) set_parameters else lower_model
+  `oldClass<-`(finish(model, parameters, call), class)
 }
 
 set_parameters <- function(model, parameters, call) {

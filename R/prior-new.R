@@ -116,7 +116,7 @@ prior_description <- function(prior) {
   arguments <- prior[["arguments"]]
   if (identical(family, "exponential")) {
     family <- list(gamma = c(list(shape = 1), arguments))
-  } else if (length(arguments) > 0 && is_string(family)) {
+  } else if (length(arguments) > 0) {
     family <- stats::setNames(list(arguments), family)
   }
   list(family = family, lower = prior[["lower"]], upper = prior[["upper"]])
@@ -137,6 +137,7 @@ check_prior <- function(prior, arg = rlang::caller_arg(prior), call = rlang::cal
   if (!is_prior(prior)) {
     stop_argument(prior, "a prior, such as `prior_normal(0, 1)`", FALSE, arg, call)
   }
+  check_intact(prior, call)
   # Only the core can tell whether the bounds leave any mass.
   from_rust(rust_prior_cdf(prior_description(prior), double()), call = call)
   invisible(prior)

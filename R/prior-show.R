@@ -37,6 +37,7 @@ print.tempera_priors <- function(x, ...) {
 #' @rdname plot.tempera_priors
 #' @export
 print.tempera_prior <- function(x, ...) {
+  check_prior(x)
   moments <- prior_moments(x)
   values <- c(moments$mean, sqrt(moments$variance), q_prior(c(0.05, 0.95), x))
   # A narrow prior far from zero needs more digits to show its width.

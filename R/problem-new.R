@@ -61,11 +61,13 @@
 #'   `c(deaths = 10)` or `list(deaths = "quality")`. What is left out has weight 1.
 #' @param normalize Whether to divide residuals by the root mean square of their series' observed
 #'   values, so that series in different units count alike.
-#' @param replicates For a stochastic model, the number of runs that a loss summarises. They use the
-#'   same random numbers for all parameter values, which makes the loss a function of those values.
+#' @param replicates For a stochastic engine or a random function model, the number of runs that a
+#'   loss summarises, by default 20. They use the same random numbers for all parameter values,
+#'   which makes the loss a function of those values.
 #' @param replicate_summary `"mean"` or `"median"`: how the runs are summarised at each observation.
 #' @param ... Must be empty.
-#' @return A problem, of class `tempera_problem`. It is plain data, and can be saved.
+#' @return A problem, of class `tempera_problem`. It is plain data, and can be saved. To change
+#'   its model, times or engine, call `calibration()` again: the methods refuse such an edit.
 #'   `as.data.frame()` gives its observations, with columns `series`, `time`, `value` and `weight`.
 #' @examples
 #' model <- compartment_model(
@@ -109,7 +111,16 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
     check_engine(engine)
     compartment_problem(model, data, priors, engine, time, t0, series, weights, call)
   }
-  if (!is.null(parts$engine) && !is_stochastic(parts$engine)) replicates <- NULL
+  if (!is.null(replicates) && !is.null(parts$engine) && !is_stochastic(parts$engine)) {
+    inform_tempera(
+      c(
+        "{.arg replicates} is not used, since every run of a deterministic engine is the same.",
+        i = "For random runs, give an {.arg engine} such as {.code engine_gillespie()}."
+      ),
+      "replicates"
+    )
+    replicates <- NULL
+  }
   settings <- list(
     loss = choose_loss(loss, parts$series, normalize, call),
     normalize = normalize, replicates = replicates, replicate_summary = replicate_summary
@@ -158,6 +169,7 @@ compartment_problem <- function(model, data, priors, engine, time, t0, series, w
   if (!estimated_start) {
     t0 <- choose_t0(t0, table, call)
     for (one in series) check_start(one, model, t0, table, call)
+    check_event_times(model, t0, call)
   }
   check_observed_values(series, model, table, call)
   series <- add_weights(series, weights, table, call)

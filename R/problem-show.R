@@ -40,13 +40,14 @@ t0_text <- function(problem) {
 }
 
 loss_text <- function(problem) {
+  runs <- problem$replicates %||% default_replicates
+  summary <- paste0(", on the ", problem$replicate_summary, " of ", runs, " runs")
   paste0(
     if (is.function(problem$loss)) "an R function" else problem$loss,
     if (any(problem$observations$weight != 1)) ", weighted",
     if (problem$normalize) ", normalised by series",
-    if (!is.null(problem$replicates)) {
-      paste0(", on the ", problem$replicate_summary, " of ", problem$replicates, " runs")
-    }
+    if (!is.null(problem$replicates) || has_stochastic_engine(problem)) summary,
+    if (is.null(problem$replicates) && is.null(problem$engine)) paste(summary, "if they are random")
   )
 }
 

@@ -29,6 +29,9 @@ All the values of one event are worked out from the state just before it, so
 \code{at_time(30, S ~ 0.4 * S, V ~ V + 0.6 * S)} moves 60\% of \code{S} to \code{V}. Events at the same time
 happen in the order listed.
 
+\code{init} is the state at \code{t0}, so an event before \code{t0} is an error; where either time is estimated,
+such a run fails. An event that repeats may begin earlier, and acts at its times from \code{t0} on.
+
 In a compartment with stages, the value is the new total: a rise enters the first stage, and a
 fall takes from every stage in proportion. A stratified compartment is set level by level, or in
 part, as in \code{S[age = "old"] ~ 0}.

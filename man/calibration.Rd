@@ -47,15 +47,17 @@ column. To weight series differently, give a vector or list named by series, suc
 \item{normalize}{Whether to divide residuals by the root mean square of their series' observed
 values, so that series in different units count alike.}
 
-\item{replicates}{For a stochastic model, the number of runs that a loss summarises. They use the
-same random numbers for all parameter values, which makes the loss a function of those values.}
+\item{replicates}{For a stochastic engine or a random function model, the number of runs that a
+loss summarises, by default 20. They use the same random numbers for all parameter values,
+which makes the loss a function of those values.}
 
 \item{replicate_summary}{\code{"mean"} or \code{"median"}: how the runs are summarised at each observation.}
 
 \item{...}{Must be empty.}
 }
 \value{
-A problem, of class \code{tempera_problem}. It is plain data, and can be saved.
+A problem, of class \code{tempera_problem}. It is plain data, and can be saved. To change
+its model, times or engine, call \code{calibration()} again: the methods refuse such an edit.
 \code{as.data.frame()} gives its observations, with columns \code{series}, \code{time}, \code{value} and \code{weight}.
 }
 \description{

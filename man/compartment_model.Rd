@@ -36,7 +36,8 @@ that they have: \code{list(W = NULL, M = "region")} leaves \code{W} unstratified
 }
 \value{
 A model of class \code{tempera_model}. It is plain data, which can be saved or sent to a
-worker. Printing it shows its equations and its free parameters.
+worker. Printing it shows its equations and its free parameters. Its \verb{$parameter_values} can
+be changed; to change any other part, make the model again.
 }
 \description{
 Writes a model once, as formulas, for every engine and every method. See \code{vignette("models")}
@@ -71,8 +72,7 @@ These work as they do in R: arithmetic, \code{\%\%}, \code{\%/\%}, comparisons, 
 \code{if} with \verb{else}, \code{min}, \code{max}, \code{pmin}, \code{pmax}, \code{sum}, \code{mean}, \code{abs}, \code{sign}, \code{sqrt}, \code{exp},
 \code{expm1}, \code{log}, \code{log1p}, \code{log2}, \code{log10}, \code{floor}, \code{ceiling}, \code{trunc}, \code{round}, \code{signif},
 \code{gamma}, \code{lgamma}, \code{factorial}, \code{lfactorial}, \code{choose} (with a fixed \code{k}), \code{plogis}, \code{qlogis},
-and the trigonometric and hyperbolic functions with their inverses. \code{cospi(x)} is \code{cos(pi * x)},
-and likewise \code{sinpi} and \code{tanpi}.
+and the trigonometric and hyperbolic functions with their inverses, \code{cospi}, \code{sinpi} and \code{tanpi}.
 \itemize{
 \item \code{incidence(flow, window)} is the amount through a named flow in the window that ends at the
 output time. \code{window} is a number or \code{"since_last"}, and defaults to the spacing of evenly

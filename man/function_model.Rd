@@ -27,6 +27,11 @@ that needs only a simulator or a loss can fit it.
 R's generator is seeded for each run (for each call, if \code{vectorised}), so \code{f} may draw random
 numbers freely and should not call \code{\link[=set.seed]{set.seed()}}. Your own random state is left as it was.
 
+A loss needs the same value whenever it reads the same parameters. So where \code{f} draws random
+numbers, \code{\link[=gibbs_posterior]{gibbs_posterior()}} and \code{\link[=point_fit]{point_fit()}} summarise the problem's \code{replicates} (by default
+20), with the same random numbers at every parameter value. A simulator with a generator of its
+own should seed it from R's, as in \code{seed = sample.int(1e9, 1)}.
+
 A run that returns \code{NA}, \code{NaN} or an infinite value has failed: it gets no weight, and is
 counted and reported. An error in \code{f} ends the fit, and reaches you unchanged. Warnings and
 messages are passed on after each step of a sampler, at most 50 alike from one batch.

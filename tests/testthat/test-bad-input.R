@@ -100,13 +100,6 @@ test_that("an edited or cut object is refused or still works, and never gives a 
   }
 })
 
-test_that("an edit that the methods would ignore is refused", {
-  edited <- function(...) replace(objects$problem, names(list(...)), list(...))
-  expect_refusal(point_fit(edited(engine = engine_gillespie())), "damaged.*engine")
-  expect_refusal(point_fit(edited(t0 = -5)), "damaged.*t0")
-  expect_refusal(point_fit(edited(priors = priors(gamma = objects$prior))), "damaged.*priors")
-})
-
 test_that("a truncated file is refused", {
   file <- withr::local_tempfile(fileext = ".rds")
   saveRDS(objects$unfinished, file)

@@ -69,6 +69,36 @@ test_that("replicates use common random numbers", {
   }
 })
 
+test_that("a random function's loss has common random numbers by default", {
+  for (vectorised in c(FALSE, TRUE)) {
+    f <- function(x) if (vectorised) x[, "a"] + rnorm(nrow(x)) else x[["a"]] + rnorm(1)
+    problem <- calibration(function_model(f, vectorised), 0, priors_uniform(a = c(-5, 5)))
+    # The mean of the noise shifts the posterior. Fresh noise would widen it to an sd of 1.005.
+    fit <- gibbs_posterior(problem, eta = 50, particles = 200, seed = 1)
+    expect_equal(summary(fit)$sd, 0.1, tolerance = 0.2)
+    expect_lt(abs(coef(fit) - coef(point_fit(problem, starts = 1, seed = 1))), 0.04)
+  }
+})
+
+test_that("default replicates are spent only where the function is random", {
+  calls <- numeric()
+  f <- function(x) {
+    calls <<- c(calls, x[["a"]])
+    if (x[["a"]] > 1) rnorm(1) else 3
+  }
+  loss <- list(loss = list(kind = "sse", weights = 1))
+  losses <- function(...) simulate_runs(f, 1:3, data = 0, a = 1:3, measure = loss, ...)$values
+  by_default <- losses()
+  expect_equal(sum(calls == 1), 1)
+  expect_equal(by_default[1], 9)
+  expect_equal(by_default, losses(replicates = 20))
+})
+
+test_that("a function model is formatted as its code", {
+  expect_match(format(function_model(function(x) x[["a"]]))[1], "an R function")
+  expect_output(print(function_model(function(x) x[, "a"], TRUE)), 'vectorised.*x\\[, "a"\\]')
+})
+
 test_that("a long batch is simulated and scored in turns, not held whole", {
   simulated <- 0
   held <- 0

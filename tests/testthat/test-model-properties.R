@@ -73,6 +73,16 @@ test_that("every function gives R's values", {
   )
 })
 
+test_that("cospi(), sinpi() and tanpi() are exact where R's are", {
+  exact <- c(seq(-4, 4, by = 0.5), 1e9 + 0:4 / 2, -2^53, 1e300)
+  calls <- lapply(c("cospi", "sinpi", "tanpi"), rlang::call2, quote(a))
+  expect_as_in_r(c(calls, quote(sinpi(X)), quote(cospi(t))), list2DF(list(
+    a = exact, b = 0 * exact, x = abs(exact)
+  )), 0)
+  expect_as_in_r(calls[3], data.frame(a = c(-0.25, 0.25, 7.75), b = 0, x = 0), 0)
+  expect_as_in_r(calls, data.frame(a = c(-7.3, 1e-9, 0.2, 1e9 + 0.3), b = 0, x = 0), 1e-14)
+})
+
 test_that("random expressions give the values of eval()", {
   withr::local_seed(1)
   values <- data.frame(a = c(-1.7, 0, 2, 0.3), b = c(0.6, 3, -2, 0), x = c(4, 0.25, 0, 1.2))

@@ -32,6 +32,35 @@ test_that("events repeat, and their times can be parameters", {
   )
 })
 
+test_that("an event before the start is refused, unless it repeats after it", {
+  build <- function(...) {
+    compartment_model(flow(X, NULL) ~ 0 * X, init = list(), events = at_time(..., X ~ X + 1))
+  }
+  for (engine in all_engines()) {
+    run <- function(model, ...) simulate(model, times = 10, engine = engine, ...)$X
+    expect_refusal(run(build(c(5, -1))), "`at 5, -1: X ~ X \\+ 1` is before the start \\(t0 = 0")
+    expect_refusal(run(build(2), t0 = 3), "before the start \\(t0 = 3")
+    expect_refusal(run(build(-9, every = 2, until = -1)), "before the start")
+    expect_refusal(run(build(~tau), parameters = c(tau = -1)), "before the start")
+    expect_refusal(run(build(2), t0 = ~tau, parameters = c(tau = 3)), "before the start")
+    expect_equal(run(build(-9, every = 4)), 2)
+  }
+  expect_equal(simulate(build(0.3), times = 1, t0 = 0.1 + 0.2)$X, 1)
+  days <- as.Date("2020-03-01") + 0:2
+  problem <- function(...) calibration(build(days[1] - 5), list2DF(list(time = days, X = 1:3)), ...)
+  expect_refusal(problem(priors()), "before the start \\(t0 = 2020-02-29")
+  expect_equal(problem(priors(), t0 = days[1] - 5)$t0, -5)
+})
+
+test_that("forcing by sinpi() adds no stops to a stepped engine", {
+  model <- compartment_model(flow(NULL, X) ~ 1 + sinpi(t / 1.3) + cospi(t / 7)^2, init = list())
+  steps <- 0:19
+  expect_equal(
+    simulate(model, times = 20, engine = engine_difference(1))$X,
+    sum(1 + sinpi(steps / 1.3) + cospi(steps / 7)^2)
+  )
+})
+
 test_that("an event adds to the first stage, and takes from every stage", {
   build <- function(event) {
     compartment_model(

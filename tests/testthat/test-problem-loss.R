@@ -58,6 +58,15 @@ test_that("a user's loss is weighted and normalised like the built-in ones", {
   expect_refusal(built(function(...) 0, weights = "trust")(means, observed), "a term for each")
 })
 
+test_that("replicates of a deterministic engine get a message", {
+  model <- arrivals_model(seen ~ X)
+  expect_message(
+    problem <- arrivals_problem(model, data.frame(time = 1:2, seen = 3:4), replicates = 5),
+    class = "tempera_message_replicates"
+  )
+  expect_null(problem$replicates)
+})
+
 test_that("settings that cannot be honoured are refused", {
   expect_refusal(loss_with(loss = "mse"), "Did you mean")
   expect_refusal(loss_with(normalize = TRUE), "`normalize`")

@@ -13,7 +13,8 @@ day <- as.Date("2024-02-26")
 expect_means <- function(model, data, expected, ...) {
   stepped <- list(engine_difference(0.5), engine_chain_binomial(1))
   for (engine in c(stepped, list(engine_ode(), engine_gillespie()))) {
-    problem <- arrivals_problem(model, data, engine = engine, replicates = 400, ...)
+    replicates <- if (is_stochastic(engine)) 400
+    problem <- arrivals_problem(model, data, engine = engine, replicates = replicates, ...)
     allowed <- if (is_stochastic(engine)) 5 * sqrt(expected / 400) else 1e-6 * expected
     expect_true(all(abs(measure_at(problem, 10) - expected) <= allowed), label = format(engine))
   }
