@@ -10,21 +10,35 @@ run_unit <- function(model) if (isTRUE(model[["vectorised"]])) chunk_runs else 1
 
 # A function like `evaluate_job()` that shares each batch among the workers.
 future_evaluate <- function(job, backend) {
-  needs <- find_needs(job)
-  unit <- run_unit(job$model)
+  share <- run_sharer(backend, job$model, job$measure)
   function(parameters, streams, tolerance, session) {
-    jobs <- future_jobs(backend)
-    parts <- split_runs(length(streams), unit * ceiling(length(streams) / unit / jobs))
     dim(parameters) <- c(length(job$names), length(streams))
+    join_evaluations(share(length(streams), session, evaluate_job, function(runs) {
+      list(job, parameters[, runs, drop = FALSE], streams[runs], tolerance)
+    }))
+  }
+}
+
+# A function that splits `count` runs into parts, and lists the result of `work` for each. `work`
+# takes the `arguments()` of its part, and a `session`. Threads take all the runs as one part.
+run_sharer <- function(backend, model, measure = NULL) {
+  if (!inherits(backend, "tempera_backend_future")) {
+    return(function(count, session, work, arguments) {
+      list(rlang::exec(work, !!!arguments(seq_len(count)), session = session))
+    })
+  }
+  needs <- find_needs(list(model[["f"]], measure))
+  unit <- run_unit(model)
+  function(count, session, work, arguments) {
+    parts <- split_runs(count, unit * ceiling(count / unit / future_jobs(backend)))
     session$threads <- backend$worker_threads
     launch <- function(runs) {
       # Clocks differ between machines, so a worker is told the time left.
       session$max_seconds <- session$deadline - seconds_now()
-      arguments <- list(job, parameters[, runs, drop = FALSE], streams[runs], tolerance, session)
+      task <- list(.tempera_work = work_on, .tempera_task = list(work, arguments(runs), session))
       future::future(
-        quote(do.call(.tempera_work, .tempera_arguments)),
-        substitute = FALSE, seed = NULL, packages = needs$packages,
-        globals = c(needs$globals, list(.tempera_work = work_on, .tempera_arguments = arguments))
+        quote(do.call(.tempera_work, .tempera_task)),
+        substitute = FALSE, seed = NULL, packages = needs$packages, globals = c(needs$globals, task)
       )
     }
     outcomes <- keeping_random_state(tryCatch(
@@ -32,15 +46,15 @@ future_evaluate <- function(job, backend) {
       error = function(error) stop_worker(error)
     ))
     release_conditions(do.call(c, lapply(outcomes, `[[`, "conditions")))
-    join_evaluations(lapply(outcomes, `[[`, "value"))
+    lapply(outcomes, `[[`, "value")
   }
 }
 
 # What a worker runs. Errors come back as data, since future would add to them.
-work_on <- function(job, parameters, streams, tolerance, session) {
+work_on <- function(work, arguments, session) {
   rlang::local_options(tempera.threads = session$threads)
   session$deadline <- seconds_now() + session$max_seconds
-  hold_conditions(evaluate_job(job, parameters, streams, tolerance, session))
+  hold_conditions(rlang::exec(work, !!!arguments, session = session))
 }
 
 stop_worker <- function(error) {
@@ -56,12 +70,12 @@ stop_worker <- function(error) {
   )
 }
 
-# The global variables and packages that the job's functions use. Their local variables travel with
-# them. future's own search would miss functions inside lists, and mix up variables of one name.
-find_needs <- function(job) {
+# The global variables and packages that the functions in `parts` use. Their local variables travel
+# with them. future's own search would miss functions in lists, and mix up variables of one name.
+find_needs <- function(parts) {
   functions_in <- function(x) rapply(x, list, "function", how = "unlist")
   needs <- list(globals = list(), packages = "tempera")
-  pending <- functions_in(list(job$model[["f"]], job$measure))
+  pending <- functions_in(parts)
   seen <- list()
   while (length(pending) > 0) {
     f <- pending[[1]]

@@ -104,7 +104,8 @@ keep_variables <- function(sample, name, variables, fits, call) {
   }
   sample$draws <- as.matrix(sample$draws[, shared, drop = FALSE])
   owners <- if (is.null(sample$fit)) unname(fits) else list(sample$fit)
-  sample$priors <- do.call(c, lapply(owners, function(fit) unclass(fit$problem$priors)))
+  sample$problems <- lapply(owners, `[[`, "problem")
+  sample$priors <- do.call(c, lapply(sample$problems, function(problem) unclass(problem$priors)))
   sample
 }
 
@@ -126,7 +127,7 @@ sample_rows <- function(sample, probs) {
     variable = variables, fit = sample$label, summarise_sample(sample$draws, sample$weights, probs)
   )
   if (is_point(sample$fit)) rows[quantile_names(probs)] <- NA_real_
-  rows$shrinkage <- shrinkage(rows, sample$priors)
+  rows$shrinkage <- shrinkage(rows, sample$problems)
   rows$mcse <- if (is.null(sample$fit)) NA_real_ else monte_carlo_errors(rows, sample$fit)
   rows$runs <- sample$fit$diagnostics$evaluations %||% NA_real_
   rows

@@ -20,8 +20,8 @@
 #'
 #'   * `mean`, `sd`, and the quantiles `q5`, `q50` and `q95`.
 #'   * `shrinkage`, the share of the prior's variance that the data removed. Near 0, the data say
-#'     little about the parameter. It is `NA` for a derived quantity, whose prior need not have a
-#'     variance.
+#'     little about the parameter. A derived quantity's prior variance comes from 10,000 draws; its
+#'     shrinkage is `NA` if the most extreme of them decide it.
 #'   * `mcse`, the Monte Carlo standard error of `mean`: how much it would vary between seeds.
 #'   * For Markov chains, `rhat` (below 1.01 when the chains agree) and the effective size `ess`.
 #'
@@ -62,7 +62,7 @@ summarise_fit <- function(fit, probs = c(0.05, 0.5, 0.95), variables = NULL,
   force(probs)
   draws <- fit_variables(fit, variables, call)
   table <- data.frame(variable = colnames(draws), summarise_sample(draws, fit$weights, probs))
-  table$shrinkage <- shrinkage(table, fit$problem$priors)
+  table$shrinkage <- shrinkage(table, list(fit$problem))
   table$mcse <- monte_carlo_errors(table, fit)
   if (is_mcmc(fit)) {
     parameter <- match(table$variable, colnames(fit$draws))
@@ -78,9 +78,29 @@ monte_carlo_errors <- function(table, fit) {
   table$sd / sqrt(ifelse(is.na(sizes), min(fit$independent_sizes), sizes))
 }
 
-shrinkage <- function(table, priors) {
-  variances <- vapply(priors, prior_variance, numeric(1))
-  1 - table$sd^2 / unname(variances[table$variable])
+# Each variable has the prior that the first of `problems` to know it gives.
+shrinkage <- function(table, problems) {
+  shares <- rep(NA_real_, nrow(table))
+  for (problem in rev(unique(problems))) {
+    estimated <- table$variable %in% names(problem$priors)
+    variances <- vapply(problem$priors, prior_variance, numeric(1))
+    shares[estimated] <- table$sd[estimated]^2 / variances[table$variable[estimated]]
+    implied <- implied_priors(problem, table$variable[!estimated])
+    for (name in colnames(implied)) {
+      row <- match(name, table$variable)
+      shares[row] <- variance_share(table$sd[row]^2, implied[, name])
+    }
+  }
+  1 - shares
+}
+
+# A ratio such as `beta / gamma` may have no prior variance. The share is NA if it hangs on the
+# most extreme of the `draws`.
+variance_share <- function(variance, draws) {
+  draws <- draws[is.finite(draws)]
+  ends <- stats::quantile(draws, c(0.001, 0.999), names = FALSE)
+  shares <- variance / c(stats::var(draws), stats::var(pmin(pmax(draws, ends[1]), ends[2])))
+  if (isTRUE(diff(shares) < 0.1 * max(shares[1], 1))) shares[1] else NA_real_
 }
 
 #' @rdname summary.tempera_fit

@@ -67,6 +67,13 @@ derived_draws <- function(problem, draws, outputs) {
   do.call(cbind, stats::setNames(result$columns, names(outputs)))
 }
 
+# Draws from the priors of those `variables` that are derived, a column each; NULL if none is.
+implied_priors <- function(problem, variables) {
+  derived <- if (length(variables) > 0) derived_outputs(problem)
+  derived <- derived[names(derived) %in% variables]
+  if (length(derived) > 0) derived_draws(problem, prior_draws(problem$priors, 1e4, 1), derived)
+}
+
 # A column of `n` draws per prior.
 prior_draws <- function(priors, n, seed) {
   uniforms <- matrix(seeded_uniforms(n * length(priors), seed), n, byrow = TRUE)

@@ -25,9 +25,7 @@ label_curve <- function(curve, variable, group) {
 # The priors of the variables in `curves`, around the range that those curves cover.
 prior_curves <- function(problem, curves, variables = unique(curves$variable), group = "Prior") {
   priors <- problem$priors
-  derived <- derived_outputs(problem)
-  derived <- derived[names(derived) %in% variables]
-  if (length(derived) > 0) implied <- derived_draws(problem, prior_draws(priors, 1e4, 1), derived)
+  implied <- implied_priors(problem, variables)
 
   prior_curve <- function(name) {
     sample <- curves[curves$variable == name, ]
@@ -45,7 +43,7 @@ prior_curves <- function(problem, curves, variables = unique(curves$variable), g
     # A prior that is infinite at a bound would flatten the sample beside it.
     label_curve(curve[curve$density <= 3 * max(sample$density), ], name, group)
   }
-  do.call(rbind, lapply(intersect(variables, c(names(priors), names(derived))), prior_curve))
+  do.call(rbind, lapply(intersect(variables, c(names(priors), colnames(implied))), prior_curve))
 }
 
 # The sample's range, widened towards the prior's by no more than keeps the sample legible.

@@ -47,23 +47,26 @@ run_model_draws <- function(problem, draws, changes, times, streams, request, ca
   times <- times$values
   t0 <- if (is.null(model$start)) problem$t0
   check_output_times(times, t0, call)
-  check_input_range(model, t0, max(times), call)
+  check_input_range(model, t0 %||% times[1], max(times), call)
   plan <- plan_outputs(problem, scenario, times, request, call)
   check_output_size(as.double(length(times)) * length(streams) * length(plan$names), call)
 
   simulation <- new_simulation(model, problem$engine, t0, colnames(scenario$draws), plan$panels)
-  filter <- if (!is.null(request[["filter_particles"]])) {
-    list(
-      target = new_job(problem, filter_measure(request$filter_particles), request$seed)$target,
-      particles = as.integer(request$filter_particles), parameters = t(draws)
-    )
+  first <- as.double(min(problem$observations$time))
+  if (times[1] < first) simulation$first_observed <- first
+  particles <- request[["filter_particles"]]
+  job <- if (!is.null(particles)) new_job(problem, filter_measure(particles), request$seed)
+  arguments <- function(runs) {
+    of_runs <- function(draws) t(draws[runs, , drop = FALSE])
+    filter <- if (!is.null(particles)) {
+      list(target = job$target, particles = as.integer(particles), parameters = of_runs(draws))
+    }
+    list(simulation, of_runs(scenario$draws), streams[runs], request$noise, filter)
   }
-  session <- rust_session(request$backend)
-  result <- from_rust(
-    rust_simulate(simulation, t(scenario$draws), streams, request$noise, filter, session),
-    model, call
-  )
-  report_failures(result, length(streams), model, times[1] < min(problem$observations$time), call)
+  share <- run_sharer(request$backend, model)
+  parts <- share(length(streams), rust_session(request$backend), rust_simulate, arguments)
+  result <- join_parts(lapply(parts, from_rust, model, call))
+  report_failures(result, length(streams), model, call)
   columns <- panel_columns(result, plan$panels, times, length(streams), model)
   for (name in setdiff(plan$names, names(columns))) {
     columns[[name]] <- rep(NA_real_, length(times) * length(streams))
@@ -71,6 +74,20 @@ run_model_draws <- function(problem, draws, changes, times, streams, request, ca
   list(
     columns = columns[plan$names], series = problem$series$name, windows = plan$windows,
     observed = plan$observed
+  )
+}
+
+# The results of `rust_simulate()` for consecutive runs, as one.
+join_parts <- function(parts) {
+  if (length(parts) == 1) {
+    return(parts[[1]])
+  }
+  each <- function(name) lapply(parts, `[[`, name)
+  runs <- vapply(each("run"), function(run) run[[length(run)]], 0)
+  list(
+    columns = do.call(Map, c(list(c), each("columns"))),
+    failed = unlist(Map(`+`, each("failed"), cumsum(runs) - runs)),
+    failures = do.call(c, each("failures"))
   )
 }
 
@@ -86,21 +103,9 @@ panel_columns <- function(result, panels, times, runs, model) {
   stats::setNames(columns, model$outputs$name[unlist(rows) + 1])
 }
 
-report_failures <- function(result, runs, model, before_data, call) {
+report_failures <- function(result, runs, model, call) {
   if (length(result$failed) == 0) {
     return()
-  }
-  starts <- Filter(function(failure) failure$cause == "start", result$failures)
-  if (before_data && length(starts) > 0) {
-    # Leaving those runs out would leave only the draws that start early.
-    stop_tempera(
-      c(
-        "{.arg times} begin before the estimated start of some runs.",
-        i = "The latest start is at time {signif(max(vapply(starts, `[[`, 0, 'value')), 4)}."
-      ),
-      "argument",
-      call = call
-    )
   }
   if (length(result$failed) == runs) stop_failed_runs(result, model, call)
   warn_tempera(
@@ -129,15 +134,21 @@ run_function_draws <- function(problem, draws, changes, times, streams, request,
   }
   check_output_size(as.double(size) * length(streams), call)
   draws <- change_function_draws(draws, changes$parameters, call)
-  simulated <- keeping_random_state(run_function_model(problem$model, t(draws), streams, size))
+  share <- run_sharer(request$backend, problem$model)
+  parts <- share(length(streams), rust_session(request$backend), run_function_part, function(runs) {
+    list(problem$model, t(draws[runs, , drop = FALSE]), streams[runs], size)
+  })
+  simulated <- do.call(cbind, parts)
   failed <- which(columns_with_na(simulated[problem$observations$time, , drop = FALSE]))
   simulated[, failed] <- NA
   failures <- rep(list(list(cause = "value", index = 0L)), length(failed))
-  report_failures(
-    list(failed = failed, failures = failures), length(streams), problem$model, FALSE, call
-  )
+  report_failures(list(failed = failed, failures = failures), length(streams), problem$model, call)
   list(
     columns = list(value = c(simulated[times$values, ])), series = "value",
     observed = data.frame(variable = "value", problem$observations[c("time", "value")])
   )
+}
+
+run_function_part <- function(model, parameters, streams, size, session) {
+  keeping_random_state(run_function_model(model, parameters, streams, size, session$deadline))
 }

@@ -14,6 +14,10 @@
 #' the data, and goes on from where that path ends. A scenario then takes effect only after the last
 #' observation. To ask what would have happened, use `from = "start"`, for the baseline too.
 #'
+#' @section An estimated start:
+#' `times` may begin before the start of some runs. Until it starts, a run stays at its initial
+#' state and counts nothing.
+#'
 #' @section Windows and known values:
 #' Each series keeps the window it was fitted with, so a weekly count stays weekly at any `times`.
 #' A count `"since_last"` starts at the previous time, or for the first time at the previous report,
@@ -36,7 +40,7 @@
 #' @param newdata A data frame with a time column named as the data's, and a column for each known
 #'   value.
 #' @param from `"filtered"`, the default for a fit by particle filter, or `"start"`.
-#' @param backend The threads to use; see [backend_threads()].
+#' @param backend Where runs are computed: [backend_threads()] or [backend_future()].
 #' @param ... Must be empty.
 #' @return A data frame with `run`, `time` and a column per output, which has
 #'   [summary()][summary.tempera_prediction] and `plot()` methods. `time` holds dates when `times`

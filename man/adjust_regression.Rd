@@ -19,8 +19,7 @@ adjust_regression(
 \item{summaries}{What to regress on, as in \code{\link[=distance_summaries]{distance_summaries()}}. The default is the summaries
 of the fit's distance, or else every observation.}
 
-\item{seed}{A whole number. \code{NULL} draws one from R's generator, so \code{\link[=set.seed]{set.seed()}} works too. On
-one platform, one seed gives one result on every backend.}
+\item{seed}{The seed of any new runs. By default the fit's own.}
 
 \item{backend}{Where runs are computed: \code{\link[=backend_threads]{backend_threads()}} or \code{\link[=backend_future]{backend_future()}}.}
 
@@ -42,9 +41,10 @@ The regression is on the scale where each prior is a standard normal, so no draw
 prior's bounds. Closer runs count for more, by Epanechnikov's kernel. Residuals are scaled up by
 their leverage, so that many summaries do not narrow the posterior by overfitting.
 
-The kept runs are simulated again from their random streams. A \code{\link[=function_model]{function_model()}} that is
-vectorised, or that does not use R's generator, cannot repeat a run: fit it by \code{\link[=abc_rejection]{abc_rejection()}},
-which stores them.
+Fits do not store their runs, so each is simulated again from its random stream. A
+\code{\link[=function_model]{function_model()}} that is vectorised, or that does not use R's generator, cannot repeat a run.
+It is run at each draw until it comes within the tolerance again, which gives the same posterior
+for about as many runs as the fit took. Only \code{\link[=abc_rejection]{abc_rejection()}} stores such a model's runs.
 }
 \examples{
 noisy <- function_model(function(p) p[["theta"]] + rnorm(1))

@@ -18,7 +18,7 @@ observation, and the learnt summaries then run in Rust. Features such as
 \value{
 Summaries for \code{\link[=distance_summaries]{distance_summaries()}}, \code{\link[=adjust_regression]{adjust_regression()}} or \code{\link[=synthetic_posterior]{synthetic_posterior()}}.
 They are also a function from a data set to the estimates. \code{\link[=coef]{coef()}} gives the coefficients, a
-column for each parameter, and \code{\link[=print]{print()}} the share of each prior's variance that is explained.
+column for each parameter, and \code{\link[=print]{print()}} the share of its variance that is explained.
 }
 \description{
 Semi-automatic ABC (Fearnhead and Prangle 2012): each parameter is regressed on the simulated
@@ -26,9 +26,10 @@ data, and its fitted value becomes a summary. That gives one summary for each pa
 estimate of its posterior mean.
 }
 \details{
-An outbreak that dies out says little about the parameters, so its fitted values lie near the
-prior's mean, and may pass for those of the data. Where that can happen, compare the total too:
-\code{distance_summaries(list(learnt, "total"), scale = "mad")}.
+Outbreaks that die out follow no line that also fits those that take off, and their fitted values
+can pass for those of the data. A run has died out if its total is under a tenth of the data's,
+where totals cannot be negative. Such runs are left out of the regression, and
+\code{\link[=distance_summaries]{distance_summaries()}} then compares the total too, unless you give it numbers as \code{scale}.
 }
 \examples{
 noisy <- function_model(function(p) rnorm(4, p[["theta"]]))

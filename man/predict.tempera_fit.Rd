@@ -63,7 +63,7 @@ value.}
 
 \item{from}{\code{"filtered"}, the default for a fit by particle filter, or \code{"start"}.}
 
-\item{backend}{The threads to use; see \code{\link[=backend_threads]{backend_threads()}}.}
+\item{backend}{Where runs are computed: \code{\link[=backend_threads]{backend_threads()}} or \code{\link[=backend_future]{backend_future()}}.}
 
 \item{problem}{A problem, from \code{\link[=calibration]{calibration()}}.}
 }
@@ -90,6 +90,12 @@ same draw and the same random numbers. \code{\link[=compare_scenarios]{compare_s
 When a particle filter gave the likelihood, each run follows a path that the filter drew given
 the data, and goes on from where that path ends. A scenario then takes effect only after the last
 observation. To ask what would have happened, use \code{from = "start"}, for the baseline too.
+}
+
+\section{An estimated start}{
+
+\code{times} may begin before the start of some runs. Until it starts, a run stays at its initial
+state and counts nothing.
 }
 
 \section{Windows and known values}{

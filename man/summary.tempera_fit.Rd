@@ -39,8 +39,8 @@ levels of a stratified parameter. \code{parm} may also hold positions.}
 \itemize{
 \item \code{mean}, \code{sd}, and the quantiles \code{q5}, \code{q50} and \code{q95}.
 \item \code{shrinkage}, the share of the prior's variance that the data removed. Near 0, the data say
-little about the parameter. It is \code{NA} for a derived quantity, whose prior need not have a
-variance.
+little about the parameter. A derived quantity's prior variance comes from 10,000 draws; its
+shrinkage is \code{NA} if the most extreme of them decide it.
 \item \code{mcse}, the Monte Carlo standard error of \code{mean}: how much it would vary between seeds.
 \item For Markov chains, \code{rhat} (below 1.01 when the chains agree) and the effective size \code{ess}.
 }

@@ -42,6 +42,19 @@ test_that("workers give the results of threads, and pass on what users' function
   expect_same(function(...) abc_smc(survivors, distance_l1(), 10, 200, seed = 1, ...))
   expect_same(function(...) abc_smc(three_of_ten(), distance_l1(), 1, 200, seed = 1, ...))
 
+  expect_same_runs <- function(fit, ...) {
+    runs <- function(...) suppressWarnings(predict(fit, ndraws = 600, ...))
+    expect_identical(runs(..., backend = backend_future()), runs(...))
+  }
+  filtered <- fit_of(survivors, list(rate = 1:9 / 10), extras = list(filter_particles = 50))
+  expect_same_runs(filtered, times = 1:8)
+  expect_same_runs(filtered, from = "start", parameters = list(rate ~ rate - 0.25))
+  expect_same_runs(fit_of(three_of_ten(), list(p = 1:9 / 10)))
+  process <- function_model(evalq(function(x) Sys.getpid(), globalenv()))
+  process <- calibration(process, 0, priors_uniform(a = c(0, 1)))
+  processes <- prior_predictive(process, ndraws = 4, backend = backend_future())$value
+  expect_length(setdiff(processes, Sys.getpid()), 2)
+
   # As in a script: functions in the workspace, reached through a list, that read its variables.
   withr::defer(rm("tempera_shift", "tempera_parts", envir = globalenv()))
   simulator <- evalq(envir = globalenv(), {

@@ -167,3 +167,21 @@ test_that("tidy(), glance() and augment() give broom's columns", {
   mixture <- (ppois(0:30, 8) + ppois(0:30, 12)) / 2
   expect_lte(max(abs(rows$.lower - sum(mixture < 0.05)), abs(rows$.upper - sum(mixture < 0.95))), 1)
 })
+
+test_that("a derived quantity shrinks from the prior that its parameters imply", {
+  model <- inflow_model(total ~ rate + other, inverse ~ 1 / other)
+  beliefs <- priors_uniform(rate = c(0, 30), other = c(0, 12))
+  problem <- calibration(model, data.frame(time = 1:5, cases = 10), beliefs)
+  shrunk <- function(other) {
+    fit <- fit_of(problem, list(rate = rep(10, 1000), other = other))
+    table <- summary(fit)
+    compared <- compare_fits(fit = fit, frame = as.data.frame(fit, derived = TRUE))
+    expect_equal(compared$shrinkage[compared$fit == "frame"], table$shrinkage)
+    stats::setNames(table$shrinkage, table$variable)
+  }
+  unmoved <- shrunk(12 * ppoints(1000))
+  expect_equal(unmoved[["total"]], 1 - 12 / (75 + 12), tolerance = 0.01)
+  # The inverse of a uniform has no variance: all is removed from it, or else none can be named.
+  expect_identical(unmoved[["inverse"]], NA_real_)
+  expect_equal(shrunk(5 + ppoints(1000))[["inverse"]], 1, tolerance = 0.001)
+})

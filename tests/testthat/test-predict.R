@@ -100,7 +100,23 @@ test_that("each run has its own estimated start", {
   )
   fit <- fit_of(problem, list(rate = c(10, 10), tau = c(2, 6)))
   expect_equal(sort(predict(fit, 1, ndraws = 2)$A), c(30, 70))
-  expect_error(predict(fit, -4:1), "latest start is at time -2", class = "tempera_error")
+})
+
+test_that("a run stands still until its estimated start, on every engine", {
+  for (engine in list(engine_ode(), engine_difference(1), engine_chain_binomial(1),
+                      engine_gillespie())) {
+    problem <- calibration(
+      inflow_model(), data.frame(time = 1:3, cases = 10),
+      priors_uniform(rate = c(0, 30), tau = c(0, 9)), engine,
+      t0 = ~ -tau
+    )
+    fit <- fit_of(problem, list(rate = c(10, 10), tau = c(1.5, 4)))
+    runs <- predict(fit, -6:1, ndraws = 2000)
+    expected <- rowMeans(10 * pmax(outer(-6:1, c(1.5, 4), `+`), 0))
+    expect_equal(summary(runs, outputs = "A")$mean, expected, tolerance = 0.02)
+    expect_equal(summary(runs, outputs = "cases")$mean, diff(c(0, expected)), tolerance = 0.03)
+    expect_equal(predict(fit, -8:-7, ndraws = 2)$A, numeric(4))
+  }
 })
 
 test_that("scenarios change fixed and estimated parameters, draw by draw", {

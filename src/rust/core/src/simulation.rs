@@ -11,6 +11,8 @@ pub struct Simulation {
     pub engine: Engine,
     /// Unless the model estimates its start.
     pub t0: f64,
+    /// The data's first time, if outputs begin before it. A run stands still until its start.
+    pub first_observed: Option<f64>,
     /// A value for each of the model's slots. Those of free and known parameters are not read.
     pub parameters: Vec<f64>,
     /// The slots that each run gives a value for, in order.
@@ -41,7 +43,7 @@ impl Simulation {
     pub fn first_output(&self) -> f64 {
         self.panels
             .iter()
-            .flat_map(|panel| panel.times.first())
+            .flat_map(|panel| self.first_observed.as_ref().or(panel.times.first()))
             .fold(f64::INFINITY, |a, &b| a.min(b))
     }
 

@@ -70,6 +70,7 @@ impl Builder {
             model: self.model.clone(),
             engine,
             t0: 0.0,
+            first_observed: None,
             parameters: vec![0.0; self.parameters],
             free: (0..self.parameters).collect(),
             panels: vec![Panel { outputs, times: times.into(), window: 1.0, known: Vec::new() }],
