@@ -4,12 +4,13 @@
 use fearless_simd::prelude::*;
 
 use super::Block;
+use super::dynamics::Rows;
 use super::jump_limits::{self, Progress};
-use super::method::{Method, Parts, fail_for_rates, is_usable, unusable_lanes};
+use super::method::{Method, Parts, check_rates, is_usable};
 use crate::Result;
-use crate::lanes::math::{bits, from_bits, ln_of_split, splat, split_for_ln};
+use crate::lanes::math::{ln_of_split, splat, split_for_ln};
 use crate::lanes::random::ChunkGenerator;
-use crate::lanes::{LaneSet, Program, Row, View, dispatch};
+use crate::lanes::{LaneSet, Program, Row, View, dispatch, in_parts};
 use crate::model::{Expr, Leaf, Uses, ranges};
 use crate::workers::Workers;
 
@@ -29,32 +30,23 @@ struct Thinning {
     horizon: Row,
 }
 
-/// Makes two of a flow's changes in the lanes whose level falls within its rate.
-struct Pass {
-    rate: Row,
-    changes: [(Row, f64); 2],
-    /// Where the level less the rate goes: back to the level in a flow's last pass.
-    lowered: Row,
-}
-
 pub struct Gillespie {
-    /// Gives each flow's rate, and then their sum.
+    /// Gives two factors of each flow's rate. Most are a coefficient and a state, and cost nothing.
     program: Program,
-    flows: usize,
     thinning: Option<Thinning>,
-    passes: Vec<Pass>,
-    /// Three rows for a logarithm in the making.
-    work: Row,
+    /// Each variable that flows change, with the number of each such flow and its change.
+    changes: Vec<(Row, Vec<(f64, f64)>)>,
+    /// The first of the running sums of the rates.
+    sums: Row,
     /// The rate at which events, or candidates, come.
     total: Row,
-    /// Where among the cumulative rates a lane's event falls; infinite if it has none.
+    /// Where among the running sums a lane's event falls; infinite if it has none.
     level: Row,
     earlier_total: Row,
 }
 
 impl Gillespie {
     pub fn compile(parts: &mut Parts<'_, '_>) -> Self {
-        let flows = parts.rates.len();
         let thinning = rate_bounds(parts).map(|bounds| Thinning {
             bound: parts.compiler.program(&[parts.graph.sum(bounds)]),
             earliest: parts.compiler.row_of(Leaf::Earliest),
@@ -62,130 +54,152 @@ impl Gillespie {
             reach: parts.compiler.reserve(1),
             horizon: parts.compiler.reserve(1),
         });
-        let sum = thinning.is_none().then(|| parts.graph.sum(parts.rates.iter().copied()));
-        let program = parts.compiler.program(&[&parts.rates[..], sum.as_slice()].concat());
-
+        let factors: Vec<_> = parts.rates.iter().flat_map(|rate| rate.two_factors()).collect();
         let first = parts.compiler.row_of(Leaf::State(0));
-        let (level, unused) = (parts.compiler.reserve(1), parts.compiler.reserve(1));
-        let mut passes = Vec::new();
-        for (changes, &rate) in parts.network.changes.iter().zip(&program.results) {
-            let change = |at: usize| {
-                changes.get(at).map_or((unused, 0.0), |&(variable, by)| (first.after(variable), by))
-            };
-            passes.extend((0..changes.len().max(1)).step_by(2).map(|at| Pass {
-                rate,
-                changes: [change(at), change(at + 1)],
-                lowered: if at + 2 >= changes.len() { level } else { unused },
-            }));
-        }
+        let changes = parts.network.changed_by.iter().enumerate().filter(|it| !it.1.is_empty());
+        let changes = changes.map(|(variable, flows)| {
+            (first.after(variable), flows.iter().map(|&(flow, by)| (flow as f64, by)).collect())
+        });
+        // Without flows, the total is a row that stays zero.
+        let last = parts.rates.len().saturating_sub(1);
+        let sums = parts.compiler.reserve(last + 1);
         Self {
-            passes,
-            level,
-            work: parts.compiler.reserve(3),
-            total: thinning
-                .as_ref()
-                .map_or_else(|| program.results[flows], |it| it.bound.results[0]),
+            program: parts.compiler.program_in_place(&factors),
+            changes: changes.collect(),
+            sums,
+            total: thinning.as_ref().map_or(sums.after(last), |it| it.bound.results[0]),
+            level: parts.compiler.reserve(1),
             earlier_total: parts.compiler.reserve(1),
-            program,
-            flows,
             thinning,
         }
     }
 
-    /// Draws each lane's two random numbers: minus an exponential into the first work row, and a
-    /// uniform into `level`. Short passes let the processor overlap the chunks.
     #[inline(always)]
-    fn draw<S: Simd>(&self, simd: S, view: View<'_>) {
-        let [a, b, c] =
-            [view.row(self.work), view.row(self.work.after(1)), view.row(self.work.after(2))];
-        let levels = view.row(self.level);
-        for chunk in 0..view.chunks() {
-            let mut generator = ChunkGenerator::load(simd, view, chunk);
-            a[chunk].store(generator.uniform());
-            levels[chunk].store(generator.uniform());
-            generator.store();
+    fn factors(&self) -> &[[Row; 2]] {
+        self.program.results.as_chunks().0
+    }
+
+    /// Writes the running sums of the rates. Returns the lanes in which a rate may be unusable.
+    #[inline(always)]
+    fn add_rates<S: Simd, const N: usize>(&self, simd: S, view: View<'_>, first: usize) -> LaneSet {
+        let (mut sums, mut least) = ([splat(simd, 0.0); N], [splat(simd, 0.0); N]);
+        for (flow, &[a, b]) in self.factors().iter().enumerate() {
+            let (a, b) = (view.row(a), view.row(b));
+            for chunk in 0..N {
+                let rate = a[chunk].load(simd) * b[chunk].load(simd);
+                least[chunk] = least[chunk].min(rate);
+                sums[chunk] += rate;
+            }
+            view.store(self.sums.after(flow), sums);
         }
-        for chunk in 0..view.chunks() {
-            let parts = split_for_ln(a[chunk].load(simd));
-            a[chunk].store(parts[0]);
-            b[chunk].store(parts[1]);
-            c[chunk].store(parts[2]);
+        let mut suspect = LaneSet::default();
+        for chunk in 0..N {
+            // Instruction sets differ on whether `min` keeps a NaN. A sum always does.
+            suspect |= LaneSet::of(!is_usable(least[chunk] + sums[chunk] * 0.0), first + chunk);
         }
-        for chunk in 0..view.chunks() {
-            a[chunk].store(ln_of_split([
-                a[chunk].load(simd),
-                b[chunk].load(simd),
-                c[chunk].load(simd),
-            ]));
-        }
+        suspect
     }
 
     /// Moves each clock to its next event, or to `horizon`. Returns the lanes at their target.
     #[inline(always)]
-    fn wait<S: Simd>(&self, simd: S, block: &Block<'_>, horizon: Row) -> LaneSet {
-        let (view, rows) = (block.view(), &block.dynamics.rows);
-        self.draw(simd, view);
-        let (clocks, horizons, targets) =
-            (view.row(rows.clock), view.row(horizon), view.row(rows.target));
-        let (totals, logs, levels) =
-            (view.row(self.total), view.row(self.work), view.row(self.level));
-        let (times, mut arrived) = (view.row(rows.time), LaneSet::default());
-        for chunk in 0..view.chunks() {
-            let total = totals[chunk].load(simd).abs();
-            let total = total.simd_lt(f64::MAX).select(total, splat(simd, f64::MAX));
+    fn wait<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        (view, first): (View<'_>, usize),
+        rows: &Rows,
+        horizon: Row,
+    ) -> LaneSet {
+        // Short loops let the processor overlap the chunks.
+        let (totals, levels) = (view.row(self.total), view.row(self.level));
+        let (mut splits, mut shares) = ([[splat(simd, 0.0); 3]; N], [splat(simd, 0.0); N]);
+        for chunk in 0..N {
+            let mut generator = ChunkGenerator::load(simd, view, chunk);
+            splits[chunk] = split_for_ln(generator.uniform());
+            shares[chunk] = generator.uniform();
+            generator.store();
+        }
+        let mut waits = [splat(simd, 0.0); N];
+        for chunk in 0..N {
+            // This `min` takes NaN to the limit on every instruction set.
+            let total = totals[chunk].load(simd).abs().min_precise(f64::MAX);
+            shares[chunk] *= total;
+            waits[chunk] = (-1.0 / total) * ln_of_split(splits[chunk]);
+        }
+        let (clocks, horizons) = (view.row(rows.clock), view.row(horizon));
+        let (targets, mut arrived) = (view.row(rows.target), LaneSet::default());
+        for chunk in 0..N {
             // Waiting times are memoryless, so a lane that would pass its horizon can stop there
             // and draw afresh.
-            let (now, horizon) = (clocks[chunk].load(simd), horizons[chunk].load(simd));
-            let candidate = now - logs[chunk].load(simd) / total;
+            let horizon = horizons[chunk].load(simd);
+            let candidate = clocks[chunk].load(simd) + waits[chunk];
             let fires = candidate.simd_lt(horizon);
-            let level = levels[chunk].load(simd) * total;
-            levels[chunk].store(fires.select(level, splat(simd, f64::INFINITY)));
-            times[chunk].store(fires.select(candidate, (now + horizon) * 0.5));
+            levels[chunk].store(fires.select(shares[chunk], splat(simd, f64::INFINITY)));
             let next = fires.select(candidate, horizon);
             clocks[chunk].store(next);
-            arrived |= LaneSet::of(next.simd_eq(targets[chunk].load(simd)), chunk);
+            arrived |= LaneSet::of(next.simd_eq(targets[chunk].load(simd)), first + chunk);
         }
         arrived
     }
 
-    /// Applies each lane's event, which leaves its level negative. Returns the lanes with an
-    /// unusable rate.
+    /// Fires the flow after the last whose running sum is at most the level, so never one whose
+    /// rate is zero.
     #[inline(always)]
-    fn fire<S: Simd>(&self, simd: S, view: View<'_>) -> LaneSet {
-        let levels = view.row(self.level);
-        let mut least = splat(simd, 0.0);
-        for &Pass { rate, changes: [(first, first_by), (second, second_by)], lowered } in
-            &self.passes
-        {
-            let (rates, lowered) = (view.row(rate), view.row(lowered));
-            let (first, first_by) = (view.row(first), bits(splat(simd, first_by)));
-            let (second, second_by) = (view.row(second), bits(splat(simd, second_by)));
-            for chunk in 0..view.chunks() {
-                let (level, rate) = (levels[chunk].load(simd), rates[chunk].load(simd));
-                let fired = (level.simd_ge(0.0) & level.simd_lt(rate)).to_vector().cast_unsigned();
-                least = least.min(rate);
-                lowered[chunk].store(level - rate);
-                first[chunk].store(first[chunk].load(simd) + from_bits(fired & first_by));
-                second[chunk].store(second[chunk].load(simd) + from_bits(fired & second_by));
+    fn fire<S: Simd, const N: usize>(&self, simd: S, view: View<'_>) {
+        let levels = view.load::<S, N>(simd, self.level);
+        let (mut fired, mut next) = ([splat(simd, 0.0); N], splat(simd, 0.0));
+        for flow in 0..self.factors().len() {
+            let sums = view.row(self.sums.after(flow));
+            next += 1.0;
+            for chunk in 0..N {
+                let is_passed = sums[chunk].load(simd).simd_le(levels[chunk]);
+                fired[chunk] = is_passed.select(next, fired[chunk]);
             }
         }
-        // A rate of NaN or infinity leaves a level of NaN or minus infinity.
-        let mut usable = is_usable(least);
-        for level in levels {
-            usable &= level.load(simd).simd_gt(f64::NEG_INFINITY);
+        for (variable, flows) in &self.changes {
+            let mut values = view.load::<S, N>(simd, *variable);
+            for &(flow, by) in flows {
+                for chunk in 0..N {
+                    let value = values[chunk];
+                    values[chunk] = fired[chunk].simd_eq(flow).select(value + by, value);
+                }
+            }
+            view.store(*variable, values);
         }
-        match usable.all_true() {
-            true => LaneSet::default(),
-            false => unusable_lanes(simd, view, &self.program.results[..self.flows]),
+    }
+
+    /// Computes the rates at `time`, and fails the lanes that cannot use them.
+    fn survey(&self, block: &mut Block<'_>, time: Row) {
+        block.machine.run(&self.program, block.view());
+        let suspect = dispatch!(block.machine.level, simd => {
+            let mut suspect = LaneSet::default();
+            in_parts!(block.view(), |part, first, N| {
+                suspect |= self.add_rates::<_, N>(simd, part, first)
+            });
+            suspect
+        });
+        for lane in (suspect & block.moving).iter() {
+            let view = block.machine.view();
+            let rates = self.factors().iter().map(|&[a, b]| view.get(a, lane) * view.get(b, lane));
+            if let Err(failure) = check_rates(rates, view.get(time, lane)) {
+                block.fail(lane, failure);
+            }
         }
     }
 
     fn wait_until(&self, block: &Block<'_>, horizon: Row) -> LaneSet {
-        dispatch!(block.machine.level, simd => self.wait(simd, block, horizon))
+        dispatch!(block.machine.level, simd => {
+            let mut arrived = LaneSet::default();
+            in_parts!(block.view(), |part, first, N| {
+                arrived |= self.wait::<_, N>(simd, (part, first), &block.dynamics.rows, horizon)
+            });
+            arrived
+        })
     }
 
-    fn fire_events(&self, block: &Block<'_>) -> LaneSet {
-        dispatch!(block.machine.level, simd => self.fire(simd, block.view()))
+    fn fire_events(&self, block: &Block<'_>) {
+        dispatch!(block.machine.level, simd => {
+            in_parts!(block.view(), |part, _, N| self.fire::<_, N>(simd, part))
+        });
     }
 }
 
@@ -203,15 +217,28 @@ impl Thinning {
         }
     }
 
+    /// Rates are read at each candidate, or else halfway through the stretch.
     #[inline(always)]
-    fn adapt<S: Simd>(&self, simd: S, block: &Block<'_>, level: Row) {
+    fn choose_times<S: Simd>(&self, simd: S, block: &Block<'_>) {
+        let (view, rows) = (block.view(), &block.dynamics.rows);
+        for (chunk, time) in view.row(rows.time).iter().enumerate() {
+            let now = view.chunk(rows.clock, chunk).load(simd);
+            let horizon = view.chunk(self.horizon, chunk).load(simd);
+            let middle = (view.chunk(self.earliest, chunk).load(simd) + horizon) * 0.5;
+            time.store(now.simd_lt(horizon).select(now, middle));
+        }
+    }
+
+    #[inline(always)]
+    fn adapt<S: Simd>(&self, simd: S, block: &Block<'_>, level: Row, true_total: Row) {
         let view = block.view();
         for (chunk, reach) in view.row(self.reach).iter().enumerate() {
             let horizon = view.chunk(self.horizon, chunk).load(simd);
             let stretch = horizon - view.chunk(self.earliest, chunk).load(simd);
             let rejected = view.chunk(block.dynamics.rows.clock, chunk).load(simd).simd_lt(horizon);
             let adapted = rejected.select(stretch * 0.5, reach.load(simd).max(stretch * 2.0));
-            let is_idle = view.chunk(level, chunk).load(simd).simd_ge(0.0);
+            let level = view.chunk(level, chunk).load(simd);
+            let is_idle = level.simd_ge(view.chunk(true_total, chunk).load(simd));
             reach.store(is_idle.select(adapted, reach.load(simd)));
         }
     }
@@ -219,23 +246,21 @@ impl Thinning {
 
 impl Method for Gillespie {
     fn step(&self, block: &mut Block<'_>, _: &Workers) -> Result<LaneSet> {
-        let (machine, rows) = (&block.machine, &block.dynamics.rows);
-        let (arrived, unusable);
+        let (level, rows) = (block.machine.level, &block.dynamics.rows);
+        let arrived;
         if let Some(thinning) = &self.thinning {
-            dispatch!(machine.level, simd => thinning.look_ahead(simd, block));
-            machine.run(&thinning.bound, block.view());
+            dispatch!(level, simd => thinning.look_ahead(simd, block));
+            block.machine.run(&thinning.bound, block.view());
             arrived = self.wait_until(block, thinning.horizon);
-            machine.run(&self.program, block.view());
-            unusable = self.fire_events(block);
-            dispatch!(machine.level, simd => thinning.adapt(simd, block, self.level));
+            dispatch!(level, simd => thinning.choose_times(simd, block));
+            self.survey(block, rows.time);
+            let true_total = self.sums.after(self.factors().len() - 1);
+            dispatch!(level, simd => thinning.adapt(simd, block, self.level, true_total));
         } else {
-            machine.run(&self.program, block.view());
+            self.survey(block, rows.clock);
             arrived = self.wait_until(block, rows.target);
-            unusable = self.fire_events(block);
         }
-        if !(unusable & block.moving).is_empty() {
-            fail_for_rates(block, unusable, &self.program.results[..self.flows], rows.time);
-        }
+        self.fire_events(block);
         Ok(arrived)
     }
 

@@ -104,16 +104,20 @@ pub fn check_rate(flow: usize, rate: f64, time: f64) -> std::result::Result<(), 
     }
 }
 
+pub fn check_rates(
+    rates: impl Iterator<Item = f64>,
+    time: f64,
+) -> std::result::Result<(), Failure> {
+    rates.enumerate().try_for_each(|(flow, rate)| check_rate(flow, rate, time))
+}
+
 /// Fails each moving lane among `lanes` for the first of its rates that cannot be used.
 #[cold]
 pub fn fail_for_rates(block: &mut Block<'_>, lanes: LaneSet, rates: &[Row], time: Row) {
     for lane in (lanes & block.moving).iter() {
         let view = block.view();
-        let mut flows = rates.iter().enumerate();
-        let checked = flows.try_for_each(|(flow, &row)| {
-            check_rate(flow, view.get(row, lane), view.get(time, lane))
-        });
-        if let Err(failure) = checked {
+        let rates = rates.iter().map(|&row| view.get(row, lane));
+        if let Err(failure) = check_rates(rates, view.get(time, lane)) {
             block.fail(lane, failure);
         }
     }

@@ -3,11 +3,11 @@
 use fearless_simd::{Level, prelude::*};
 use rand_distr::{Distribution, Gamma};
 
-use super::dispatch;
 use super::math::{clamp, exp, expm1, ln, ln1p, splat};
 use super::random::LaneGenerator;
 use super::trigonometry::sine;
 use super::{CHUNK, Chunk, Floats, Instruction, Layout, Mask, Op, Program, Row, View, counts};
+use super::{dispatch, in_parts};
 
 pub struct Machine<'a> {
     pub level: Level,
@@ -28,7 +28,7 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
-        View::new(&self.cells, self.chunks)
+        View::new(&self.cells, self.layout.rows, self.chunks)
     }
 
     /// Gives every lane of `view` the same parameters.
@@ -49,7 +49,9 @@ impl<'a> Machine<'a> {
     fn interpret<S: Simd>(&self, simd: S, program: &Program, view: View<'_>) {
         for instruction in &program.instructions {
             match *instruction {
-                Instruction::Linear { result, ref terms } => linear(simd, view, result, terms),
+                Instruction::Linear { result, ref terms } => {
+                    in_parts!(view, |part, _, N| add_terms::<S, N>(simd, part, result, terms));
+                }
                 Instruction::Apply { op, result, operands, table } => {
                     self.apply(simd, view, op, result, operands, table);
                 }
@@ -116,19 +118,6 @@ fn truth<S: Simd>(yes: Mask<S>, no: Mask<S>) -> Floats<S> {
 }
 
 #[inline(always)]
-fn linear<S: Simd>(simd: S, view: View<'_>, result: Row, terms: &[(f64, Row)]) {
-    // The sums of four chunks just fit the processor's registers.
-    let mut chunk = 0;
-    while chunk + 4 <= view.chunks() {
-        add_terms::<S, 4>(simd, view.only(chunk).first(4), result, terms);
-        chunk += 4;
-    }
-    for chunk in chunk..view.chunks() {
-        add_terms::<S, 1>(simd, view.only(chunk), result, terms);
-    }
-}
-
-#[inline(always)]
 fn add_terms<S: Simd, const N: usize>(simd: S, view: View<'_>, result: Row, terms: &[(f64, Row)]) {
     let mut sums = [splat(simd, 0.0); N];
     for &(weight, row) in terms {
@@ -137,10 +126,7 @@ fn add_terms<S: Simd, const N: usize>(simd: S, view: View<'_>, result: Row, term
             sums[chunk] += row[chunk].load(simd) * weight;
         }
     }
-    let outs = view.row(result);
-    for chunk in 0..N {
-        outs[chunk].store(sums[chunk]);
-    }
+    view.store(result, sums);
 }
 
 #[inline(never)]

@@ -23,16 +23,16 @@ const EXP_SERIES: [f64; 12] = {
     series
 };
 
-/// 2/3, 2/5, ..., 2/21
-const ATANH_SERIES: [f64; 10] = {
-    let mut series = [0.0; 10];
-    let mut i = 0;
-    while i < series.len() {
-        series[i] = 2.0 / (2 * i + 3) as f64;
-        i += 1;
-    }
-    series
-};
+/// The series 2/3, 2/5, 2/7, ... in s^2, interpolated at the Chebyshev points of the range of s^2.
+const ATANH_SERIES: [f64; 7] = [
+    0.666_666_666_666_667,
+    0.399_999_999_998_995_05,
+    0.285_714_286_259_754_87,
+    0.222_222_111_347_950_8,
+    0.181_828_891_252_617_23,
+    0.153_317_216_005_560_42,
+    0.146_164_496_850_434_06,
+];
 
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, value: f64) -> Floats<S> {
@@ -51,12 +51,15 @@ pub fn from_bits<S: Simd>(x: Bits<S>) -> Floats<S> {
     x.bitcast()
 }
 
-/// Estrin's scheme, for 10 or 12 terms. Its chain of dependent operations is short.
+/// Estrin's scheme, for 7, 10 or 12 terms. Its chain of dependent operations is short.
 #[inline(always)]
 pub(super) fn polynomial<S: Simd, const N: usize>(x: Floats<S>, c: &[f64; N]) -> Floats<S> {
     let square = x * x;
     let fourth = square * square;
     let low = (x * c[3] + c[2]) * square + (x * c[1] + c[0]);
+    if N == 7 {
+        return (square * c[6] + (x * c[5] + c[4])) * fourth + low;
+    }
     let middle = (x * c[7] + c[6]) * square + (x * c[5] + c[4]);
     let mut high = x * c[9] + c[8];
     if N > 10 {

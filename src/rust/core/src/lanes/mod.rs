@@ -21,6 +21,7 @@ pub use instruction_set::instruction_sets;
 pub use machine::Machine;
 pub use op::Op;
 pub use program::{Instruction, Layout, Program};
+pub(crate) use registers::in_parts;
 pub use registers::{CHUNK, Chunk, MAX_CHUNKS, Row, View};
 pub use set::LaneSet;
 

@@ -46,15 +46,18 @@ fn flatten(chunks: &[Chunk]) -> &[Cell<f64>] {
 /// A run of chunks in every row of a block.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
+    /// Holds `chunks` chunks from `row * stride`, for every row below `rows`.
     cells: &'a [Chunk],
+    rows: usize,
     stride: usize,
     chunks: usize,
 }
 
 impl<'a> View<'a> {
     #[inline(always)]
-    pub(super) fn new(cells: &'a [Chunk], stride: usize) -> Self {
-        Self { cells, stride, chunks: stride }
+    pub(super) fn new(cells: &'a [Chunk], rows: usize, stride: usize) -> Self {
+        assert_eq!(Some(cells.len()), rows.checked_mul(stride));
+        Self { cells, rows, stride, chunks: stride }
     }
 
     #[inline(always)]
@@ -63,23 +66,50 @@ impl<'a> View<'a> {
     }
 
     #[inline(always)]
+    pub fn part(self, first: usize, chunks: usize) -> Self {
+        assert!(first <= self.chunks && chunks <= self.chunks - first);
+        Self { cells: &self.cells[first..], chunks, ..self }
+    }
+
+    #[inline(always)]
     pub fn first(self, chunks: usize) -> Self {
-        Self { chunks, ..self }
+        self.part(0, chunks)
     }
 
     #[inline(always)]
     pub fn only(self, chunk: usize) -> Self {
-        Self { cells: &self.cells[chunk..], chunks: 1, ..self }
+        self.part(chunk, 1)
     }
 
     #[inline(always)]
     pub fn row(self, row: Row) -> &'a [Chunk] {
-        &self.cells[row.0 as usize * self.stride..][..self.chunks]
+        assert!((row.0 as usize) < self.rows);
+        let first = row.0 as usize * self.stride;
+        // SAFETY: `new` checks what `cells` must hold, and `part` keeps it so.
+        unsafe { self.cells.get_unchecked(first..first + self.chunks) }
     }
 
     #[inline(always)]
     pub fn chunk(self, row: Row, chunk: usize) -> &'a Chunk {
         &self.cells[row.0 as usize * self.stride + chunk]
+    }
+
+    /// The first `N` chunks of a row.
+    #[inline(always)]
+    pub fn load<S: Simd, const N: usize>(self, simd: S, row: Row) -> [Floats<S>; N] {
+        let (row, mut values) = (self.row(row), [Floats::splat(simd, 0.0); N]);
+        for chunk in 0..N {
+            values[chunk] = row[chunk].load(simd);
+        }
+        values
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd, const N: usize>(self, row: Row, values: [Floats<S>; N]) {
+        let row = self.row(row);
+        for chunk in 0..N {
+            row[chunk].store(values[chunk]);
+        }
     }
 
     #[inline(always)]
@@ -116,3 +146,24 @@ impl<'a> View<'a> {
         self.row(row).iter().for_each(|chunk| chunk.0.set([value; CHUNK]));
     }
 }
+
+/// Runs `$work` on each part of a view, whose `$n` chunks are few enough to stay in the processor's
+/// own registers. `$first` is the number of the part's first chunk.
+macro_rules! in_parts {
+    ($view:expr, |$part:ident, $first:pat_param, $n:ident| $work:expr) => {{
+        let (view, mut first): ($crate::lanes::View<'_>, usize) = ($view, 0);
+        in_parts!(@take 4, view, first, |$part, $first, $n| $work);
+        in_parts!(@take 1, view, first, |$part, $first, $n| $work);
+    }};
+    (@take $size:literal, $view:ident, $next:ident,
+        |$part:ident, $first:pat_param, $n:ident| $work:expr) => {
+        while $next + $size <= $view.chunks() {
+            const $n: usize = $size;
+            let ($part, $first) = ($view.part($next, $n), $next);
+            $work;
+            $next += $n;
+        }
+    };
+}
+
+pub(crate) use in_parts;

@@ -43,6 +43,15 @@ impl<'g> Expr<'g> {
         below.into_iter().fold(product, |product, divisor| product / divisor)
     }
 
+    /// Two expressions whose product is exactly this.
+    pub fn two_factors(self) -> [Expr<'g>; 2] {
+        match (self.op(), &self.operands().collect::<Vec<_>>()[..]) {
+            (Some(Op::Mul), &[a, b]) => [a, b],
+            (Some(Op::Mul3), &[a, b, c]) => [a * b, c],
+            _ => [self.number(1.0), self],
+        }
+    }
+
     /// This divided by `factor`, if it can be seen to be a multiple of it.
     pub fn cancel(self, factor: Expr<'g>) -> Option<Expr<'g>> {
         self.regrouped().cancel_within(factor, MAX_DEPTH).map(Expr::regrouped)
