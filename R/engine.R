@@ -14,7 +14,8 @@
 #'
 #' @param rtol,atol The relative and absolute error allowed in each step. If a compartment
 #'   starts between 0 and 1, as the seed of a model in proportions does, `atol` is in units of the
-#'   smallest such. Lower it if compartments later fall far below it and then matter again.
+#'   smallest such. A compartment that falls far below `atol` and could grow again, as the infected
+#'   do between epidemics, is held to a relative error of `10 * rtol`, down to 1e-250.
 #' @param dt The length of a step. Output times must be whole numbers of steps after `t0`.
 #' @return An object of class `tempera_engine`, for the `engine` argument of
 #'   [`simulate()`][simulate.tempera_model] and of a calibration.

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Block;
 use super::method::Parts;
+use super::troughs::{LOOSENESS, Trough, can_recur};
 use crate::lanes::math::{bits, clamp, from_bits, splat};
 use crate::lanes::{Chunk, Floats, LaneSet, Program, Row, View};
 use crate::model::{Expr, Leaf};
@@ -46,6 +47,7 @@ pub struct Variable {
     strictness: f64,
     /// Added to its tolerance. Where a source runs dry its slope jumps, and strictness rules.
     slack: f64,
+    pub trough: Option<Trough>,
 }
 
 pub struct DormandPrince {
@@ -56,14 +58,17 @@ pub struct DormandPrince {
     pub rtol: f64,
     /// Each run's absolute tolerance.
     pub atol: Row,
+    /// The relative error allowed in each run's troughs. Infinite once they have cost too much.
+    pub trough_rtol: Row,
     /// Five rows for each tracked variable: the terms of its dense output.
     pub curves: Row,
     /// The step size to try next, the one being tried, and where that one begins.
     pub next_size: Row,
     pub size: Row,
     pub from: Row,
-    /// The largest error so far, the largest overdraft, and a sum that keeps any NaN.
-    tallies: [Row; 3],
+    /// The largest error so far, the largest overdraft, the largest relative error in a trough,
+    /// and a sum that keeps any NaN.
+    tallies: [Row; 4],
 }
 
 /// What became of the lanes in a step.
@@ -112,6 +117,7 @@ impl DormandPrince {
         let roots = [&parts.rates[..], slopes].concat();
         let read: FxHashSet<Leaf> =
             parts.graph.reachable(&roots).into_iter().filter_map(Expr::leaf).collect();
+        let (network, can_recur) = (parts.network, can_recur(parts));
         let (flows, compiler) = (parts.rates.len(), &mut *parts.compiler);
         let program = compiler.program(&roots);
         let stages: [Program; 6] = std::array::from_fn(|_| {
@@ -128,13 +134,16 @@ impl DormandPrince {
             // What is overdrawn from a source arrives elsewhere, so keep it far below the tolerance.
             let (strictness, slack) =
                 if can_empty.get(index) == Some(&true) { (1e3, atol) } else { (1.0, 0.0) };
+            let is_read = read.contains(&Leaf::State(index));
+            let can_dip = is_read && !can_empty[index] && network.is_fed(index);
             Variable {
                 value: compiler.reserve(1),
                 proposed: compiler.reserve(1),
                 slopes,
-                is_read: read.contains(&Leaf::State(index)),
+                is_read,
                 strictness,
                 slack,
+                trough: can_dip.then(|| Trough::new(compiler.reserve(1), can_recur)),
             }
         });
         Self {
@@ -143,11 +152,12 @@ impl DormandPrince {
             reads_time: read.contains(&Leaf::Time),
             rtol,
             atol: compiler.reserve(1),
+            trough_rtol: compiler.reserve(1),
             curves: compiler.reserve(5 * tracked),
             next_size: compiler.reserve(1),
             size: compiler.reserve(1),
             from: compiler.reserve(1),
-            tallies: [(); 3].map(|()| compiler.reserve(1)),
+            tallies: [(); 4].map(|()| compiler.reserve(1)),
         }
     }
 
@@ -211,22 +221,30 @@ impl DormandPrince {
 
     #[inline(always)]
     fn measure_errors<S: Simd>(&self, simd: S, view: View<'_>) {
-        let ([errors, overdrafts, sums], atols) = (self.tallies, view.row(self.atol));
+        let ([errors, overdrafts, drifts, sums], atols) = (self.tallies, view.row(self.atol));
         self.tallies.iter().for_each(|&row| view.fill(row, 0.0));
-        let (errors, overdrafts, sums) = (view.row(errors), view.row(overdrafts), view.row(sums));
+        let (errors, overdrafts) = (view.row(errors), view.row(overdrafts));
+        let (drifts, sums) = (view.row(drifts), view.row(sums));
         for variable in &self.variables {
             let slopes = Slopes::of(view, variable);
             let (values, proposals) = (view.row(variable.value), view.row(variable.proposed));
             for chunk in 0..view.chunks() {
                 let (value, proposed) = (values[chunk].load(simd), proposals[chunk].load(simd));
-                let allowed = value.max(proposed).abs() * self.rtol
-                    + (atols[chunk].load(simd) + variable.slack);
-                let share = (slopes.blend(simd, chunk, ERROR) * allowed.recip()).abs();
+                let (atol, size) = (atols[chunk].load(simd), value.max(proposed).abs());
+                let error = slopes.blend(simd, chunk, ERROR).abs();
+                let share = error / (size * self.rtol + (atol + variable.slack));
                 errors[chunk].store(errors[chunk].load(simd).max(share));
                 let overdraft = (value.min(0.0) - proposed) * variable.strictness;
                 overdrafts[chunk].store(overdrafts[chunk].load(simd).max(overdraft));
                 // Instruction sets differ on whether `max` keeps a NaN. A sum always does.
                 sums[chunk].store(sums[chunk].load(simd) + proposed + share);
+                let is_low = (value * (LOOSENESS * self.rtol)).simd_lt(atol);
+                if let Some(trough) = variable.trough.filter(|_| is_low.any_true()) {
+                    let scale =
+                        trough.scale((view, chunk), value, slopes.0[0][chunk].load(simd), atol);
+                    let drift = is_low.select(error / scale.max(proposed), splat(simd, 0.0));
+                    drifts[chunk].store(drifts[chunk].load(simd).max(drift));
+                }
             }
         }
     }
@@ -236,7 +254,7 @@ impl DormandPrince {
     fn judge<S: Simd>(&self, simd: S, block: &Block<'_>) -> Verdict {
         let (view, dynamics) = (block.view(), block.dynamics);
         let (rows, least_size) = (&dynamics.rows, dynamics.stops.least_step());
-        let [errors, overdrafts, sums] = self.tallies;
+        let [errors, overdrafts, drifts, sums] = self.tallies;
         let mut verdict = Verdict::default();
         for chunk in 0..view.chunks() {
             let size = view.chunk(self.size, chunk).load(simd);
@@ -244,7 +262,9 @@ impl DormandPrince {
             let is_least = size.simd_le(least_size);
             let overdraft =
                 view.chunk(overdrafts, chunk).load(simd) / view.chunk(self.atol, chunk).load(simd);
-            let error = is_least.select(error, error.max(overdraft));
+            let drift = view.chunk(drifts, chunk).load(simd) * size
+                / view.chunk(self.trough_rtol, chunk).load(simd);
+            let error = is_least.select(error, error.max(overdraft).max(drift));
             let is_finite = view.chunk(sums, chunk).load(simd).is_finite();
             let error = is_finite.select(error, splat(simd, f64::MAX));
             let active = (block.moving - block.apart).mask(simd, chunk);

@@ -129,7 +129,13 @@ impl Dynamics {
 
         let first_output = simulation.first_output();
         let grid = |dt: f64| Grid::new(dt, simulation, &stops);
-        let mut parts = Parts { graph: &graph, compiler: &mut compiler, network: &network, rates };
+        let mut parts = Parts {
+            graph: &graph,
+            compiler: &mut compiler,
+            network: &network,
+            rates,
+            has_events: !model.events.is_empty(),
+        };
         if engine.is_stochastic() {
             parts.rates = supply::while_available(&parts);
         }

@@ -18,6 +18,7 @@ mod sum_tree;
 mod supply;
 mod timeline;
 mod trace;
+mod troughs;
 
 pub use block::Block;
 pub use dynamics::{Dynamics, Engine, MAX_COUNT, Tracked};

@@ -9,6 +9,7 @@ use super::method::{
     unusable_lanes,
 };
 use super::stiff::StiffSolver;
+use super::troughs::LOOSENESS;
 use super::{Block, supply};
 use crate::Result;
 use crate::error::{Failure, ensure_intact};
@@ -17,6 +18,8 @@ use crate::model::Expr;
 use crate::workers::Workers;
 
 const FIRST_REVIEW: u64 = 256;
+/// Rounding in a rate can make a trough impossible to follow.
+const MOST_STEPS_FOR_TROUGHS: u64 = MAX_STEPS / 10;
 const SMALLEST_UNIT: f64 = 1e-12;
 
 pub struct Ode {
@@ -158,15 +161,14 @@ impl Method for Ode {
             block.machine.run(self.program(), view.only(chunk));
         }
         for lane in lanes.iter() {
-            let mut pace: f64 = 0.0;
+            let (atol, mut pace) = (view.get(self.explicit.atol, lane), 0.0_f64);
             for (index, variable) in self.explicit.variables.iter().enumerate() {
                 let value = view.get(rows.variables.after(index), lane);
                 let slope = view.get(variable.slopes[6], lane);
                 view.set(variable.value, lane, value);
                 view.set(variable.slopes[0], lane, slope);
-                pace = pace.max(
-                    slope.abs() / (view.get(self.explicit.atol, lane) + self.explicit.rtol * value),
-                );
+                variable.trough.inspect(|trough| trough.restart(view, lane, value, atol));
+                pace = pace.max(slope.abs() / (atol + self.explicit.rtol * value));
             }
             // Hairer's first guess, for a method of order five.
             let guess = libm::exp(-0.2 * libm::log(100.0 * pace));
@@ -187,6 +189,8 @@ impl Method for Ode {
         } else if !block.apart.contains(lane) && StiffSolver::is_needed(self, block, lane) {
             block.apart.insert(lane);
         }
+        let looseness = if steps < MOST_STEPS_FOR_TROUGHS { LOOSENESS } else { f64::INFINITY };
+        block.machine.view().set(self.explicit.trough_rtol, lane, looseness * self.explicit.rtol);
         review_step_limit(block, lane, steps);
         (steps + steps.clamp(FIRST_REVIEW, 16 * FIRST_REVIEW)).min(MAX_STEPS)
     }

@@ -1,14 +1,15 @@
 //! RODAS (Hairer and Wanner 1996), a Rosenbrock method of order 4, for one stiff run at a time.
 //! Its Jacobian is by differences, a column in each lane of a chunk.
 
-use crate::lanes::dispatch;
 use nalgebra::{DMatrix, DVector};
 
 use super::method::{Stop, explosion};
 use super::ode::Ode;
+use super::troughs::LOOSENESS;
 use super::{Block, Dynamics};
 use crate::error::{Cause, Failure};
-use crate::lanes::{CHUNK, Machine, Row};
+use crate::lanes::math::splat;
+use crate::lanes::{CHUNK, Machine, Row, dispatch};
 use crate::workers::Workers;
 
 /// Above this many variables, factoring the Jacobian takes too long.
@@ -162,34 +163,50 @@ impl<'a> StiffSolver<'a> {
         jacobian
     }
 
+    /// What each variable's error is measured against in a trough, or else infinity.
+    fn trough_scales(&self, slopes: &Vector) -> Vector {
+        Vector::from_fn(slopes.len(), |at, _| match self.ode.explicit.variables[at].trough {
+            Some(trough) => dispatch!(self.machine.level, simd => {
+                let [value, slope, atol] = [self.values[at], slopes[at], self.atol];
+                let place = (self.machine.view(), 0);
+                trough.scale(place, splat(simd, value), splat(simd, slope), splat(simd, atol))[0]
+            }),
+            None => f64::INFINITY,
+        })
+    }
+
     /// The six stages of a step. The last is also the estimate of its error.
-    fn stages(&self, size: f64) -> Option<Vec<Vector>> {
+    fn stages(&self, size: f64, slopes: &Vector, scales: &Vector) -> Option<Vec<Vector>> {
         let (time, length) = (self.time, self.values.len());
-        let slopes = self.slopes(time, &self.values);
         let moment = (1e-8 * time.abs().max(size)).min(0.5 * size);
-        let drift = (self.slopes(time + moment, &self.values) - &slopes) / moment;
-        let system =
-            (DMatrix::identity(length, length) / (GAMMA * size) - self.jacobian(&slopes)).lu();
+        let drift = (self.slopes(time + moment, &self.values) - slopes) / moment;
+        // Weighting the rows keeps pivots from burying a tiny state in the rounding of large ones.
+        let weights = scales.map(|scale| scale.min(1.0).recip());
+        let mut system = DMatrix::identity(length, length) / (GAMMA * size) - self.jacobian(slopes);
+        system.column_iter_mut().for_each(|mut column| column.component_mul_assign(&weights));
+        let system = system.lu();
         let mut stages: Vec<Vector> = Vec::new();
         for stage in 0..NODES.len() {
             let state = &self.values + blend(&stages, STATE_WEIGHTS[stage], length);
             let side = self.slopes(time + NODES[stage] * size, &state)
                 + &drift * (size * TIME_WEIGHTS[stage])
                 + blend(&stages, SIDE_WEIGHTS[stage], length) / size;
-            stages.push(system.solve(&side)?);
+            stages.push(system.solve(&side.component_mul(&weights))?);
         }
         Some(stages)
     }
 
     /// The change over a step, and its error as a share of what is allowed.
-    fn assess(&self, stages: &[Vector]) -> (Vector, f64) {
+    fn assess(&self, stages: &[Vector], scales: Option<&Vector>) -> (Vector, f64) {
         let change = blend(stages, STATE_WEIGHTS[5], self.values.len()) + &stages[5];
-        let shares =
-            self.values.iter().zip(&change).zip(&stages[5]).map(|((value, change), error)| {
-                let allowed =
-                    self.atol + self.ode.explicit.rtol * value.abs().max((value + change).abs());
-                (error.abs() / allowed).max((value.min(0.0) - (value + change)) / self.atol)
-            });
+        let rtol = self.ode.explicit.rtol;
+        let shares = (0..change.len()).map(|at| {
+            let (value, proposed) = (self.values[at], self.values[at] + change[at]);
+            let scale = scales.map_or(f64::INFINITY, |scales| scales[at].max(proposed));
+            let allowed = self.atol + rtol * value.abs().max(proposed.abs());
+            let share = stages[5][at].abs() / allowed.min(LOOSENESS * rtol * scale);
+            share.max((value.min(0.0) - proposed) / self.atol)
+        });
         let error = shares.fold(0.0, f64::max);
         let is_finite = change.sum().is_finite();
         (change, if is_finite { error } else { f64::MAX })
@@ -204,12 +221,16 @@ impl<'a> StiffSolver<'a> {
     ) -> Result<(), Stop> {
         let (dynamics, length) = (self.dynamics, self.values.len());
         let least_size = dynamics.stops.least_step();
-        for _ in 0..MAX_STEPS_IN_PIECE {
+        for taken in 0..MAX_STEPS_IN_PIECE {
             workers.check()?;
             let arrives = 1.01 * self.size >= self.target - self.time;
             let size = if arrives { self.target - self.time } else { self.size };
-            let stages = self.stages(size).unwrap_or_else(|| vec![&self.values * f64::NAN; 6]);
-            let (change, error) = self.assess(&stages);
+            let slopes = self.slopes(self.time, &self.values);
+            let scales = self.trough_scales(&slopes);
+            let stages = self.stages(size, &slopes, &scales);
+            let stages = stages.unwrap_or_else(|| vec![&self.values * f64::NAN; 6]);
+            let follows_troughs = size > least_size && taken < MAX_STEPS_IN_PIECE / 2;
+            let (change, error) = self.assess(&stages, follows_troughs.then_some(&scales));
             self.size = (size * (0.9 / error.sqrt().sqrt()).clamp(0.2, 6.0)).max(least_size);
             let largest = explosion(self.values.iter().take(dynamics.states).copied(), self.time);
             if error > 1.0 && size <= least_size {

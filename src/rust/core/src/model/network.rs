@@ -64,6 +64,11 @@ impl Network {
         self.changed_by.len()
     }
 
+    /// Whether any flow adds to a state.
+    pub fn is_fed(&self, state: usize) -> bool {
+        self.changed_by[state].iter().any(|change| change.1 > 0.0)
+    }
+
     /// The states that a flow uses up, and how much of each.
     pub fn consumed(&self, flow: usize) -> impl Iterator<Item = (usize, f64)> {
         self.changes[flow].iter().filter(|change| change.1 < 0.0).map(|&(state, by)| (state, -by))
