@@ -120,7 +120,9 @@ impl Simulator {
         let count = runs.streams.len();
         self.check_parameters(runs.parameters, count)?;
         let best = self.dynamics.best_lanes();
-        let threads = workers.threads().min(count.div_ceil(best.min(CHUNK))).max(1);
+        // Lanes within a chunk are free, so a thread is worth having only for a whole one.
+        let share = if best < CHUNK { 1 } else { CHUNK };
+        let threads = workers.threads().min(count.div_ceil(share)).max(1);
         let lanes = best.min(count.div_ceil(threads));
         let next = AtomicUsize::new(0);
         workers.broadcast(threads, || {

@@ -227,10 +227,7 @@ impl Dynamics {
         let by_registers =
             if self.layout.rows * WIDEST <= REGISTER_VALUES { WIDEST } else { WIDEST / 2 };
         let by_traces = TRACE_VALUES / (self.tracked() * self.stops.count()).max(1);
-        match self.method.is_scalar() {
-            true => 1,
-            false => by_registers.min(by_traces.max(1)),
-        }
+        by_registers.min(by_traces.max(1)).min(self.method.most_lanes())
     }
 
     /// Runs an assignment in one lane. Every value is read before any state is set.

@@ -50,9 +50,9 @@ pub trait Method: Send + Sync {
         false
     }
 
-    /// Whether lanes are stepped one at a time, so that a wide block gains nothing.
-    fn is_scalar(&self) -> bool {
-        false
+    /// The width past which a block gains nothing.
+    fn most_lanes(&self) -> usize {
+        usize::MAX
     }
 }
 

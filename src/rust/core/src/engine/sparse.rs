@@ -1,6 +1,8 @@
-//! Gillespie's method for large sparse networks, one run at a time. An event recomputes only what
-//! it changed, and the next is found down a tree of sums, so its cost hardly grows with the flows.
+//! Gillespie's method for large sparse networks. An event recomputes only what it changed, and the
+//! next is found down a tree of sums, so its cost hardly grows with the flows. Each event waits on
+//! the one before, so a few runs take turns, and the processor overlaps them.
 
+use fearless_simd::Simd;
 use rand_distr::{Distribution, Exp1};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,7 +13,7 @@ use super::sum_tree::SumTree;
 use super::{Block, Dynamics};
 use crate::Result;
 use crate::lanes::random::LaneGenerator;
-use crate::lanes::{Instruction, LaneSet, Program, Row};
+use crate::lanes::{Instruction, LaneSet, Program, Row, View, dispatch};
 use crate::model::{Expr, Leaf};
 use crate::workers::Workers;
 
@@ -21,19 +23,22 @@ const EVENT_COST: usize = 250;
 const OPERATION_COST: usize = 8;
 /// Bounds the memory of the lists of what each flow changes.
 const MAX_UPDATES: usize = 1 << 24;
+const RUNS_IN_TURN: usize = 4;
 const EVENTS_BETWEEN_CHECKS: u64 = 1 << 14;
+
+type Outcome<T> = std::result::Result<T, Stop>;
 
 /// What follows from one flow's firing.
 struct Effect {
     changes: Vec<(Row, f64)>,
     /// The instructions to run again, the flows whose rates they change, and the sums over those.
     instructions: Vec<u32>,
-    flows: Vec<(u32, Row)>,
+    flows: Vec<(u32, [Row; 2])>,
     groups: Vec<u32>,
 }
 
 pub struct SparseGillespie {
-    /// Gives each flow's rate or, if rates move with time, its bound.
+    /// Gives two factors of each flow's rate or, if rates move with time, of its bound.
     program: Program,
     effects: Vec<Effect>,
     /// Each flow's true rate, when the program gives bounds.
@@ -47,18 +52,21 @@ pub struct SparseGillespie {
 /// For each flow, the places in `order` of what it changes; `None` past `budget` operations.
 fn downstream<'g>(
     parts: &Parts<'_, 'g>,
-    order: &[Expr<'g>],
+    (order, factors): (&[Expr<'g>], &[Expr<'g>]),
     budget: usize,
 ) -> Option<Vec<Vec<u32>>> {
     let mut readers: FxHashMap<Expr<'g>, Vec<u32>> = FxHashMap::default();
     for (expr, place) in order.iter().zip(0..) {
         expr.operands().for_each(|part| readers.entry(part).or_default().push(place));
     }
+    let mut flows_of: FxHashMap<Expr<'g>, usize> = FxHashMap::default();
+    factors.iter().for_each(|&factor| *flows_of.entry(factor).or_default() += 1);
     let mut spent = 0;
     let lists = parts.network.changes.iter().map(|changes| {
         let mut stack: Vec<_> = changes.iter().map(|change| parts.variable(change.0)).collect();
         let mut seen = FxHashSet::default();
         while let Some(expr) = stack.pop() {
+            spent += 2 * flows_of.get(&expr).unwrap_or(&0);
             for &place in readers.get(&expr).into_iter().flatten() {
                 if seen.insert(place) {
                     stack.push(order[place as usize]);
@@ -77,17 +85,18 @@ impl SparseGillespie {
     /// The choice rests on the model alone, so that a run is the same in a batch of any size.
     pub fn compile_if_quicker<'g>(parts: &mut Parts<'_, 'g>) -> Option<Self> {
         let (flows, bounds) = (parts.rates.len(), rate_bounds(parts));
-        let roots = bounds.as_ref().unwrap_or(&parts.rates);
+        let rates = bounds.as_ref().unwrap_or(&parts.rates);
+        let roots = &rates.iter().flat_map(|rate| rate.two_factors()).collect::<Vec<_>>();
         let is_computed = |expr: &Expr<'g>| expr.varies() && expr.operands().len() > 0;
         let order: Vec<_> = parts.graph.reachable(roots).into_iter().filter(is_computed).collect();
-        let in_lanes = 4 * flows + order.iter().map(|expr| expr.operands().len()).sum::<usize>();
+        let in_lanes = 5 * flows + order.iter().map(|expr| expr.operands().len()).sum::<usize>();
         let budget = in_lanes.checked_sub(EVENT_COST)? / OPERATION_COST;
-        let lists = downstream(parts, &order, (budget * flows).min(MAX_UPDATES))?;
+        let lists = downstream(parts, (&order, roots), (budget * flows).min(MAX_UPDATES))?;
 
         let program = parts.compiler.program_in_place(roots);
-        let mut flows_at: FxHashMap<Row, Vec<(u32, Row)>> = FxHashMap::default();
-        for (&row, flow) in program.results.iter().zip(0..) {
-            flows_at.entry(row).or_default().push((flow, row));
+        let mut flows_at: FxHashMap<Row, Vec<(u32, [Row; 2])>> = FxHashMap::default();
+        for (&factors, flow) in program.results.as_chunks().0.iter().zip(0..) {
+            factors.iter().for_each(|&row| flows_at.entry(row).or_default().push((flow, factors)));
         }
         let first = parts.compiler.row_of(Leaf::State(0));
         let effects =
@@ -97,8 +106,10 @@ impl SparseGillespie {
                 let results =
                     instructions.iter().map(|&at| program.instructions[at as usize].result());
                 let rows = results.chain(changes.iter().map(|change| change.0));
-                let changed: Vec<_> =
+                let mut changed: Vec<_> =
                     rows.filter_map(|row| flows_at.get(&row)).flatten().copied().collect();
+                changed.sort_unstable_by_key(|flow| flow.0);
+                changed.dedup();
                 let groups =
                     SumTree::groups_above(flows, changed.iter().map(|flow| flow.0 as usize));
                 Effect { changes, instructions, flows: changed, groups }
@@ -119,12 +130,61 @@ impl SparseGillespie {
 struct Run<'a> {
     method: &'a SparseGillespie,
     dynamics: &'a Dynamics,
+    lane: usize,
     values: Vec<f64>,
     tree: SumTree,
     generator: LaneGenerator<'a>,
+    now: f64,
+    /// The end of the stretch that the tree holds for, and the length of the next.
+    horizon: f64,
+    reach: f64,
+    /// The flow that is to fire now, and how far into its rate the draw fell.
+    chosen: Option<(usize, f64)>,
+    events: u64,
+    review_at: u64,
+    /// Rejected candidates, less those kept.
+    wasted: usize,
+    /// Set when the run has arrived or failed.
+    outcome: Option<Outcome<()>>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(
+        method: &'a SparseGillespie,
+        dynamics: &'a Dynamics,
+        view: View<'a>,
+        lane: usize,
+    ) -> Self {
+        let (now, events) = (view.get(dynamics.rows.clock, lane), view.get(method.tally[0], lane));
+        Self {
+            method,
+            dynamics,
+            lane,
+            values: (0..dynamics.layout.rows as u32).map(|row| view.get(Row(row), lane)).collect(),
+            tree: SumTree::new(method.effects.len()),
+            generator: LaneGenerator::load(view, lane),
+            now,
+            horizon: now,
+            reach: f64::INFINITY,
+            chosen: None,
+            events: events as u64,
+            review_at: 0,
+            wasted: 0,
+            outcome: None,
+        }
+    }
+
+    /// Puts the run back in its lane.
+    fn finish(mut self, view: View<'_>) -> (usize, Outcome<()>) {
+        let (rows, tally) = (&self.dynamics.rows, self.method.tally);
+        (*self.value(rows.clock), *self.value(tally[0])) = (self.now, self.events as f64);
+        let variables = (0..self.dynamics.variables).map(|index| rows.variables.after(index));
+        for row in variables.chain(tally).chain([rows.clock]) {
+            view.set(row, self.lane, *self.value(row));
+        }
+        (self.lane, self.outcome.unwrap_or(Ok(())))
+    }
+
     #[inline(always)]
     fn value(&mut self, row: Row) -> &mut f64 {
         &mut self.values[row.0 as usize]
@@ -140,7 +200,7 @@ impl Run<'_> {
         !self.method.true_rates.is_empty()
     }
 
-    fn true_rate(&mut self, flow: usize, time: f64) -> std::result::Result<f64, Stop> {
+    fn true_rate(&mut self, flow: usize, time: f64) -> Outcome<f64> {
         let program = &self.method.true_rates[flow];
         *self.value(self.dynamics.rows.time) = time;
         self.compute(&program.instructions);
@@ -150,61 +210,88 @@ impl Run<'_> {
     }
 
     #[inline(always)]
-    fn enter_rate(&mut self, flow: usize, row: Row, now: f64) -> std::result::Result<(), Stop> {
-        let rate = *self.value(row);
+    fn enter_rate(&mut self, flow: usize, [a, b]: [Row; 2]) -> Outcome<()> {
+        let rate = *self.value(a) * *self.value(b);
         self.tree.set(flow, rate);
         if !self.is_thinned() {
-            check_rate(flow, rate, now)?;
+            check_rate(flow, rate, self.now)?;
         }
         Ok(())
     }
 
-    /// Computes every rate, or every bound between `now` and `horizon`.
-    fn survey(&mut self, now: f64, horizon: f64) -> std::result::Result<(), Stop> {
-        let method = self.method;
-        (*self.value(method.earliest), *self.value(method.latest)) = (now, horizon);
+    /// Computes every rate, or every bound over the next stretch, unless the run has arrived.
+    #[inline(never)]
+    fn survey(&mut self) -> Outcome<()> {
+        let (method, blur, now) = (self.method, self.dynamics.stops.blur, self.now);
+        let target = *self.value(self.dynamics.rows.target);
+        if now >= target {
+            self.outcome = Some(Ok(()));
+            return Ok(());
+        }
+        self.horizon = (now + self.reach.max(blur)).min(target);
+        (self.reach, self.wasted) = (0.5 * (self.horizon - now), 0);
+        let latest = self.horizon.min(target - blur).max(now);
+        (*self.value(method.earliest), *self.value(method.latest)) = (now, latest);
         self.compute(&method.program.instructions);
-        for (flow, &row) in method.program.results.iter().enumerate() {
-            self.enter_rate(flow, row, now)?;
+        for (flow, &factors) in method.program.results.as_chunks().0.iter().enumerate() {
+            self.enter_rate(flow, factors)?;
             if self.is_thinned() {
-                self.true_rate(flow, 0.5 * (now + horizon))?;
+                self.true_rate(flow, 0.5 * (now + latest))?;
             }
         }
         self.tree.refresh_all();
         Ok(())
     }
 
-    /// Picks a flow at `now` and fires it, unless thinning rejects it.
+    /// Moves the clock to the next candidate, and picks its flow.
     #[inline(always)]
-    fn try_event(&mut self, now: f64, total: f64) -> std::result::Result<bool, Stop> {
-        let Some((flow, level)) = self.tree.find(self.generator.uniform() * total) else {
-            return Ok(false);
-        };
-        if self.is_thinned() && level >= self.true_rate(flow, now)? {
-            return Ok(false);
+    fn choose<S: Simd>(&mut self, simd: S, workers: &Workers) -> Outcome<()> {
+        self.chosen = None;
+        // A tighter bound costs a pass over the flows, so seek one after that many wasted tries.
+        if self.now >= self.horizon || self.wasted >= self.method.effects.len() {
+            return self.survey();
         }
+        if self.events >= self.review_at {
+            self.review(workers)?;
+        }
+        self.events += 1;
+        let total = self.tree.total().abs().min(f64::MAX);
+        self.now += Distribution::<f64>::sample(&Exp1, &mut self.generator) / total;
+        if self.now < self.horizon {
+            self.chosen = self.tree.find(simd, self.generator.uniform() * total);
+            self.wasted += 1;
+        } else {
+            (self.now, self.reach) = (self.horizon, 4.0 * self.reach);
+        }
+        Ok(())
+    }
+
+    /// Fires the chosen flow, unless thinning rejects it.
+    #[inline(always)]
+    fn fire(&mut self) -> Outcome<()> {
+        let Some((flow, level)) = self.chosen else { return Ok(()) };
+        if self.is_thinned() && level >= self.true_rate(flow, self.now)? {
+            return Ok(());
+        }
+        self.wasted = self.wasted.saturating_sub(2);
         let (effect, instructions) =
             (&self.method.effects[flow], &self.method.program.instructions);
-        effect.changes.iter().for_each(|&(row, by)| *self.value(row) += by);
+        let (values, layout) = (&mut self.values[..], &self.dynamics.layout);
+        effect.changes.iter().for_each(|&(row, by)| values[row.0 as usize] += by);
         for &place in &effect.instructions {
-            instructions[place as usize].run_alone(&mut self.values, &self.dynamics.layout);
+            instructions[place as usize].run_alone(values, layout);
         }
-        for &(flow, row) in &effect.flows {
-            self.enter_rate(flow as usize, row, now)?;
+        for &(flow, factors) in &effect.flows {
+            self.enter_rate(flow as usize, factors)?;
         }
         effect.groups.iter().for_each(|&group| self.tree.refresh(group as usize));
-        Ok(true)
+        Ok(())
     }
 
     #[cold]
-    fn review(
-        &mut self,
-        events: u64,
-        time: f64,
-        workers: &Workers,
-    ) -> std::result::Result<u64, Stop> {
+    fn review(&mut self, workers: &Workers) -> Outcome<()> {
         workers.check()?;
-        let [_, due, earlier] = self.method.tally;
+        let ([_, due, earlier], events, time) = (self.method.tally, self.events, self.now);
         if events >= *self.value(due) as u64 {
             let (end, total_rate) = (self.dynamics.stops.end(), self.tree.total());
             let earlier_rate = std::mem::replace(self.value(earlier), total_rate);
@@ -213,63 +300,44 @@ impl Run<'_> {
             let progress = Progress { events, time, end, total_rate, earlier_rate };
             *self.value(due) = jump_limits::review(progress, states.iter().copied())? as f64;
         }
-        Ok((events + EVENTS_BETWEEN_CHECKS).min(*self.value(due) as u64))
+        self.review_at = (events + EVENTS_BETWEEN_CHECKS).min(*self.value(due) as u64);
+        Ok(())
     }
+}
 
-    fn reach_target(&mut self, workers: &Workers) -> std::result::Result<(), Stop> {
-        let (rows, blur) = (&self.dynamics.rows, self.dynamics.stops.blur);
-        let (mut now, target) = (*self.value(rows.clock), *self.value(rows.target));
-        let (mut events, mut reach) = (*self.value(self.method.tally[0]) as u64, f64::INFINITY);
-        // A tighter bound costs a pass over the flows, so seek one after that many wasted tries.
-        let most_wasted = self.method.effects.len();
-        while now < target {
-            let horizon = (now + reach.max(blur)).min(target);
-            self.survey(now, horizon.min(target - blur).max(now))?;
-            let (mut wasted, mut review_at) = (0, events);
-            reach = 0.5 * (horizon - now);
-            while wasted < most_wasted {
-                if events >= review_at {
-                    review_at = self.review(events, now, workers)?;
-                }
-                events += 1;
-                let total = self.tree.total().abs().min(f64::MAX);
-                now += Distribution::<f64>::sample(&Exp1, &mut self.generator) / total;
-                if now >= horizon {
-                    (now, reach) = (horizon, 4.0 * reach);
-                    break;
-                }
-                wasted =
-                    if self.try_event(now, total)? { wasted.saturating_sub(1) } else { wasted + 1 };
+/// Gives each run an event in turn, until one has an outcome.
+#[inline(always)]
+fn take_turns<S: Simd>(simd: S, runs: &mut [Run<'_>], workers: &Workers) {
+    while runs.iter().all(|run| run.outcome.is_none()) {
+        for run in runs.iter_mut() {
+            if let Err(stop) = run.choose(simd, workers) {
+                run.outcome = Some(Err(stop));
             }
         }
-        (*self.value(rows.clock), *self.value(self.method.tally[0])) = (target, events as f64);
-        Ok(())
+        for run in runs.iter_mut() {
+            if let Err(stop) = run.fire() {
+                run.outcome = Some(Err(stop));
+            }
+        }
     }
 }
 
 impl Method for SparseGillespie {
     fn step(&self, block: &mut Block<'_>, workers: &Workers) -> Result<LaneSet> {
-        let dynamics = block.dynamics;
-        for lane in block.moving.iter() {
-            let view = block.machine.view();
-            let mut run = Run {
-                method: self,
-                dynamics,
-                values: (0..dynamics.layout.rows as u32)
-                    .map(|row| view.get(Row(row), lane))
-                    .collect(),
-                tree: SumTree::new(self.effects.len()),
-                generator: LaneGenerator::load(view, lane),
-            };
-            let outcome = run.reach_target(workers);
-            let variables =
-                (0..dynamics.variables).map(|index| dynamics.rows.variables.after(index));
-            for row in variables.chain(self.tally).chain([dynamics.rows.clock]) {
-                view.set(row, lane, *run.value(row));
+        let (view, dynamics) = (block.machine.view(), block.dynamics);
+        let mut waiting = block.moving.iter().map(|lane| Run::new(self, dynamics, view, lane));
+        let (mut runs, mut outcomes) = (Vec::new(), Vec::new());
+        loop {
+            runs.extend(waiting.by_ref().take(RUNS_IN_TURN - runs.len()));
+            if runs.is_empty() {
+                break;
             }
-            drop(run);
-            block.settle(lane, outcome)?;
+            dispatch!(block.machine.level, simd => take_turns(simd, &mut runs, workers));
+            let ended = runs.extract_if(.., |run| run.outcome.is_some());
+            outcomes.extend(ended.map(|run| run.finish(view)));
         }
+        drop((runs, waiting));
+        outcomes.into_iter().try_for_each(|(lane, outcome)| block.settle(lane, outcome))?;
         Ok(block.moving)
     }
 
@@ -279,7 +347,7 @@ impl Method for SparseGillespie {
         u64::MAX / 2
     }
 
-    fn is_scalar(&self) -> bool {
-        true
+    fn most_lanes(&self) -> usize {
+        RUNS_IN_TURN
     }
 }

@@ -1,6 +1,10 @@
 //! Picks one of many flows in proportion to its rate, in time that grows with their logarithm.
 
-const BRANCHES: usize = 8;
+use fearless_simd::prelude::*;
+
+use crate::lanes::{CHUNK, Floats};
+
+const BRANCHES: usize = CHUNK;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -76,11 +80,12 @@ impl SumTree {
     /// The flow at `level` among the cumulative rates, and how far into its rate that is. Rounding
     /// can leave a level past the last flow.
     #[inline(always)]
-    pub fn find(&self, mut level: f64) -> Option<(usize, f64)> {
+    pub fn find<S: Simd>(&self, simd: S, mut level: f64) -> Option<(usize, f64)> {
         let mut index = 0;
         loop {
             let group = self.groups.get(index)?;
-            let place: usize = group.below[1..].iter().map(|&sum| usize::from(sum <= level)).sum();
+            let passed = Floats::from_slice(simd, &group.below).simd_le(level).to_bitmask();
+            let place = (passed >> 1).count_ones() as usize;
             level -= group.below[place % BRANCHES];
             if let Some(leaf) = index.checked_sub(self.first_leaf) {
                 return (level < group.rates[place % BRANCHES])

@@ -157,7 +157,7 @@ macro_rules! in_parts {
     }};
     (@take $size:literal, $view:ident, $next:ident,
         |$part:ident, $first:pat_param, $n:ident| $work:expr) => {
-        while $next + $size <= $view.chunks() {
+        while $view.chunks() - $next >= $size {
             const $n: usize = $size;
             let ($part, $first) = ($view.part($next, $n), $next);
             $work;
