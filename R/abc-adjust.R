@@ -81,7 +81,7 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
 
 check_adjustable <- function(fit, call = rlang::caller_env()) {
   check_class(fit, "tempera_abc", "a fit from `abc_rejection()` or `abc_smc()`", call = call)
-  check_format(fit, call)
+  check_fit(fit, call)
   if (inherits(fit, "tempera_adjusted")) {
     stop_tempera("{.arg fit} is already adjusted.", "argument", call = call)
   }

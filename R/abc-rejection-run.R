@@ -96,13 +96,6 @@ distance_runner <- function(problem, measure, seed, control, call) {
   }
 }
 
-# Adds the runs that were simulated but have no distance.
-with_distance_failures <- function(failures, distances) {
-  count <- sum(is.na(distances)) - failed_count(failures)
-  first <- list(cause = "value", index = 0L, time = NaN, value = NaN)
-  add_failures(failures, if (count > 0) list(list(first = first, count = count)))
-}
-
 # The runs within `tolerance`, and of those the `closest` so many with any that tie.
 keep_runs <- function(pool, tolerance, closest = NULL) {
   kept <- which(pool$values <= tolerance & is.finite(pool$values))

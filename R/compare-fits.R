@@ -42,7 +42,8 @@ compare_fits <- function(..., probs = c(0.05, 0.5, 0.95), variables = NULL) {
   variables <- match_variables(variables, known)
   samples <- Map(keep_variables, samples, names(samples), list(variables), list(fits), list(call))
 
-  priors <- compared_priors(fits, variables)
+  prior_label <- if ("prior" %in% names(inputs)) "prior distribution" else "prior"
+  priors <- compared_priors(fits, variables, prior_label)
   table <- rbind(
     do.call(rbind, lapply(priors, prior_row, probs)),
     do.call(rbind, lapply(unname(samples), sample_rows, probs))
@@ -55,7 +56,7 @@ compare_fits <- function(..., probs = c(0.05, 0.5, 0.95), variables = NULL) {
     add_evidences(table, fits, labels),
     class = c("tempera_comparison", "data.frame"),
     caveat = if (length(caveats) > 0) paste0(names(caveats), ": ", caveats),
-    curves = compared_curves(samples, fits, priors)
+    curves = compared_curves(samples, fits, priors, prior_label)
   )
 }
 
@@ -134,12 +135,12 @@ sample_rows <- function(sample, probs) {
 }
 
 # An entry per distinct prior of each variable. Where fits disagree, the label says whose it is.
-compared_priors <- function(fits, variables) {
+compared_priors <- function(fits, variables, prior_label) {
   entries <- lapply(variables, function(variable) {
     priors <- Filter(Negate(is.null), lapply(fits, function(fit) fit$problem$priors[[variable]]))
     priors <- priors[!duplicated(priors)]
     lapply(names(priors), function(owner) {
-      label <- if (length(priors) == 1) "prior" else paste("prior of", owner)
+      label <- if (length(priors) == 1) prior_label else paste("prior of", owner)
       list(variable = variable, label = label, owner = owner, prior = priors[[owner]])
     })
   })

@@ -64,7 +64,7 @@ compare_scenarios <- function(baseline, ..., outputs = NULL, measure = NULL,
   )
   about <- attr(baseline, "about")
   about$title <- "Scenarios"
-  about$note <- unique(unlist(lapply(predictions, function(x) attr(x, "about")$note)))
+  about$note <- unique(unlist(lapply(scenarios, function(x) attr(x, "about")$note)))
   structure(
     new_summary(do.call(rbind, c(unname(rows), make.row.names = FALSE)), about$caveat),
     class = c("tempera_scenarios", "tempera_summary", "data.frame"), about = about,
@@ -137,7 +137,7 @@ measure_runs <- function(x, outputs, measure, window, call) {
   values <- values[reported, , drop = FALSE]
   switch(measure,
     final = values[nrow(values), ],
-    peak = apply(values, 2, max),
+    peak = values[cbind(max.col(t(values), "first"), seq_len(ncol(values)))],
     total = colSums(values[tiling_rows(times[reported], window, outputs[1], call), , drop = FALSE])
   )
 }

@@ -59,7 +59,7 @@ plot.tempera_comparison <- function(x, variables = NULL, ...) {
 }
 
 # A comparison keeps curves and not fits, which may be large. A prior's curve has an `owner`.
-compared_curves <- function(samples, fits, priors) {
+compared_curves <- function(samples, fits, priors, prior_label) {
   # A point fit has no density; it is drawn as a line.
   samples <- Filter(function(sample) !is_point(sample$fit), samples)
   if (length(samples) == 0) {
@@ -72,7 +72,7 @@ compared_curves <- function(samples, fits, priors) {
   # A derived quantity has the prior that the first fit's model implies.
   derived <- setdiff(names(derived_outputs(fits[[1]]$problem)), lapply(priors, `[[`, "variable"))
   shared <- length(unique(lapply(fits, function(fit) fit$problem$priors))) == 1
-  label <- if (shared) "prior" else paste("prior of", names(fits)[1])
+  label <- if (shared) prior_label else paste("prior of", names(fits)[1])
   implied <- lapply(intersect(derived, curves$variable), function(variable) {
     list(variable = variable, owner = names(fits)[1], label = label)
   })

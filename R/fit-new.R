@@ -22,6 +22,12 @@ check_format <- function(x, call = rlang::caller_env()) {
   check_intact(x, call)
 }
 
+# A checkpoint's fit may have no sample yet.
+check_fit <- function(fit, call = rlang::caller_env()) {
+  check_format(fit, call)
+  if (is.null(fit[["draws"]])) stop_no_sample(fit, call)
+}
+
 # `samples` come from `new_sample()`, in the order of their levels. `failures` are counts, as in a
 # sampler's ledger. `extras` become elements of the fit.
 new_fit <- function(samples, problem, class, method, settings = list(), seed = NULL,
@@ -84,24 +90,4 @@ with_failures <- function(fit, counts) {
   failures <- tabulate_failures(counts, fit$problem$model)
   fit$diagnostics[c("failed_runs", "failures")] <- list(sum(failures$count), failures)
   fit
-}
-
-# Groups the failures of single runs by cause and place, as a sampler's ledger does.
-count_failures <- function(failures) {
-  places <- vapply(failures, function(failure) paste(failure$cause, failure$index), "")
-  counts <- tabulate(match(places, places), length(places))
-  lapply(which(counts > 0), function(i) list(first = failures[[i]], count = counts[[i]]))
-}
-
-tabulate_failures <- function(counts, model) {
-  cause <- vapply(counts, function(entry) describe_failure(entry$first, model), "")
-  count <- vapply(counts, function(entry) as.double(entry$count), 0)
-  commonest <- order(-count)
-  list2DF(list(cause = cause[commonest], count = count[commonest]))
-}
-
-failure_bullets <- function(failures) {
-  shown <- utils::head(failures, 5)
-  runs <- paste(format_count(shown$count), ifelse(shown$count == 1, "run", "runs"))
-  rlang::set_names(escape_braces(paste0(runs, ": ", shown$cause)), "x")
 }

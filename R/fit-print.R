@@ -14,7 +14,7 @@ print.tempera_summary <- function(x, digits = NULL, ...) {
 }
 
 summary_page <- function(x) {
-  list(caveat = attr(x, "caveat"), table = format_table(x))
+  list(caveat = attr(x, "caveat"), table = format_table(x), notes = attr(x, "about")$note)
 }
 
 # Taking rows or columns must not shed the label of an unfinished fit.
@@ -26,7 +26,7 @@ summary_page <- function(x) {
 }
 
 fit_page <- function(fit) {
-  check_format(fit)
+  check_fit(fit)
   diagnostics <- fit$diagnostics
   failures <- diagnostics[["failures"]]
   stopped <- !is.null(diagnostics$stop_reason) && fit_status(fit) != "earlier"

@@ -107,7 +107,7 @@ variance_share <- function(variance, draws) {
 #' @export
 coef.tempera_fit <- function(object, ...) {
   check_no_dots(...)
-  check_format(object)
+  check_fit(object)
   warn_if_unfinished(object)
   weighted_means(object$draws, object$weights)
 }
@@ -116,7 +116,7 @@ coef.tempera_fit <- function(object, ...) {
 #' @export
 vcov.tempera_fit <- function(object, ...) {
   check_no_dots(...)
-  check_format(object)
+  check_fit(object)
   warn_if_unfinished(object)
   stats::cov.wt(object$draws, object$weights)$cov
 }

@@ -50,7 +50,7 @@ tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {
 #' @exportS3Method generics::glance
 glance.tempera_fit <- function(x, ...) {
   check_no_dots(...)
-  check_format(x)
+  check_fit(x)
   is_posterior <- fit_status(x) == "posterior"
   data.frame(
     method = fit_title(x), finished = is_posterior, nobs = nrow(x$problem$observations),

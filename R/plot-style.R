@@ -82,7 +82,7 @@ in_order <- function(x) {
 }
 
 format_axis <- function(x) {
-  format(x, big.mark = ",", scientific = 4, trim = TRUE)
+  format(x, big.mark = ",", decimal.mark = ".", scientific = 4, trim = TRUE)
 }
 
 # Sentences for a subtitle, which ggplot2 does not wrap.

@@ -39,7 +39,7 @@ prediction_page <- function(x) {
         paste0(length(unique(x$time)), ", from ", format(min(x$time)), " to ", format(max(x$time)))
       }
     ),
-    table = format_table(x[seq_len(shown), seq_len(min(length(x), 12)), drop = FALSE]),
+    table = format_table(x[seq_len(shown), seq_len(min(length(x), 12)), drop = FALSE], FALSE),
     notes = c(
       about$note,
       if (length(x) > 12) paste("More columns:", toString(names(x)[-(1:12)], width = 200)),

@@ -67,7 +67,7 @@ predict.tempera_fit <- function(object, times = NULL, parameters = NULL, inputs 
                                 noise = TRUE, newdata = NULL, from = NULL,
                                 backend = backend_threads()) {
   check_no_dots(...)
-  check_format(object)
+  check_fit(object)
   check_count(ndraws, max = max_draws, allow_null = TRUE)
   check_flag(noise)
   call <- rlang::current_env()

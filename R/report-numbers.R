@@ -1,10 +1,11 @@
 # Numbers as they appear in tables.
 
-# A data frame of text, which remembers the columns that held numbers.
-format_table <- function(table) {
+# A data frame of text, which remembers the columns that held numbers. Statistics are rounded by
+# what their names mean; columns that users named mean nothing.
+format_table <- function(table, statistics = TRUE) {
   class(table) <- "data.frame"
   numbers <- vapply(table, is.numeric, logical(1))
-  text <- Map(format_column, table, names(table), list(table))
+  text <- Map(format_column, table, if (statistics) names(table) else "", list(table))
   structure(list2DF(text, nrow(table)), right_aligned = numbers)
 }
 
@@ -52,4 +53,8 @@ format_fixed <- function(x, decimals) {
 
 format_each <- function(x) {
   vapply(x, format, character(1), digits = 4, scientific = 2)
+}
+
+format_share <- function(share) {
+  paste0(formatC(100 * share, digits = 3, format = "fg", width = 1), "%")
 }

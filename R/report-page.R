@@ -60,7 +60,7 @@ table_markdown <- function(table) {
 
 escape_markdown <- function(text) {
   text <- gsub("\\s+", " ", trimws(as.character(text)))
-  text <- gsub("([\\\\`*_{}<>#$~^@&\"']|-(?=-)|\\.(?=\\.))", "\\\\\\1", text, perl = TRUE)
+  text <- gsub("([\\\\`*_{}<>#$~^@&\"']|-(?=-)|:(?=//)|\\.(?=\\.))", "\\\\\\1", text, perl = TRUE)
   # R Markdown reads an escaped bracket as the start of an equation, and kable() rewrites a bar.
   entities <- c("[" = "&#91;", "]" = "&#93;", "|" = "&#124;")
   for (mark in names(entities)) text <- gsub(mark, entities[[mark]], text, fixed = TRUE)

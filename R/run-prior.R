@@ -62,22 +62,3 @@ batch_runs <- function(problem) {
   chunks <- piece_values %/% (chunk_runs * nrow(problem$observations))
   chunk_runs * min(max(chunks, 1), 100)
 }
-
-add_failures <- function(counts, more) {
-  place <- function(entry) paste(entry$first$cause, entry$first$index)
-  for (entry in more) {
-    seen <- match(place(entry), vapply(counts, place, ""), nomatch = length(counts) + 1)
-    if (seen > length(counts)) {
-      counts[[seen]] <- entry
-    } else {
-      counts[[seen]]$count <- counts[[seen]]$count + entry$count
-    }
-  }
-  counts
-}
-
-failed_count <- function(failures) sum(vapply(failures, `[[`, 0, "count"))
-
-check_some_ran <- function(failures, runs, problem, call) {
-  if (failed_count(failures) == runs) stop_all_failed(failures, problem$model, call)
-}

@@ -149,7 +149,7 @@ stop_no_sample <- function(fit, call, detail = NULL) {
       "The run stopped before it had a first sample.",
       i = "{describe_stop(fit)}",
       i = detail,
-      i = "{.fn resume} with no argument continues it."
+      i = "{.fn resume} continues it, and needs no argument for the latest run."
     ),
     c(fit$diagnostics$stop_reason, "no_sample"),
     call = call

@@ -122,7 +122,3 @@ plot_against_tolerance <- function(sorted, parameters) {
     theme_tempera() +
     facet_variables(ncol(parameters))
 }
-
-format_share <- function(share) {
-  paste0(formatC(100 * share, digits = 3, format = "fg", width = 1), "%")
-}

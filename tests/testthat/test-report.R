@@ -76,3 +76,27 @@ test_that("a problem's page gives its start, series and priors", {
   expect_match(page, "cases, 3 values from 2020-03-07 to 2020-03-21, window 7", fixed = TRUE)
   expect_match(page, "rate +\\|Uniform\\(0, 30\\) +\\| +15.0\\| +8.7\\|")
 })
+
+test_that("an output named like a statistic is not rounded like one", {
+  model <- inflow_model(runs ~ A, mean ~ A, sd ~ 1000 * A)
+  runs <- predict(fit_of(inflow_problem(model), list(rate = 0.125)), 1, ndraws = 1)
+  expect_output(print(runs[c("run", "time", "runs", "mean", "sd")]), "0.125 +0.125 +125")
+})
+
+test_that("a sample named `prior` stays apart from the prior", {
+  fit <- fit_of(inflow_problem(), list(rate = 1:3))
+  comparison <- compare_fits(fit, prior = data.frame(rate = 1:30))
+  expect_equal(comparison$fit, c("prior distribution", "fit", "prior"))
+})
+
+test_that("a decimal comma raises no warning", {
+  withr::local_options(OutDec = ",")
+  fit <- fit_of(inflow_problem(), list(rate = 1:2000 / 100))
+  expect_no_warning(capture.output(print(fit), print(predict(fit))))
+})
+
+test_that("a table of scenarios says when they apply only after the data", {
+  fit <- fit_of(survivors_problem(), list(rate = 0.3), extras = list(filter_particles = 50))
+  slower <- suppressMessages(predict(fit, ndraws = 5, parameters = c(rate = 0.1)))
+  expect_output(print(compare_scenarios(predict(fit, ndraws = 5), slower)), "applies after")
+})

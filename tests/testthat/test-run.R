@@ -17,6 +17,11 @@ test_that("a budget of runs holds within a step, and keeps the last complete sam
 test_that("a budget too small for a first sample is an error, and can be resumed", {
   expect_error(fit_location(max_runs = 10), "max_runs", class = "tempera_error_no_sample")
   expect_identical(resume()$draws, fit_location()$draws)
+  file <- withr::local_tempfile()
+  expect_error(fit_location(max_runs = 10, checkpoint = file), class = "tempera_error_no_sample")
+  for (method in list(print, summary, coef, plot, predict)) {
+    expect_error(method(readRDS(file)$fit), class = "tempera_error_no_sample")
+  }
 })
 
 test_that("max_time ends a run within a step", {

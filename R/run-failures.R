@@ -1,0 +1,48 @@
+# Counts of failed runs: for each cause and place, the `first` failure and a `count`.
+
+failure_place <- function(failure) paste(failure$cause, failure$index)
+
+count_failures <- function(failures) {
+  places <- vapply(failures, failure_place, "")
+  counts <- tabulate(match(places, places), length(places))
+  lapply(which(counts > 0), function(i) list(first = failures[[i]], count = counts[[i]]))
+}
+
+tabulate_failures <- function(counts, model) {
+  cause <- vapply(counts, function(entry) describe_failure(entry$first, model), "")
+  count <- vapply(counts, function(entry) as.double(entry$count), 0)
+  commonest <- order(-count)
+  list2DF(list(cause = cause[commonest], count = count[commonest]))
+}
+
+failure_bullets <- function(failures) {
+  shown <- utils::head(failures, 5)
+  runs <- paste(format_count(shown$count), ifelse(shown$count == 1, "run", "runs"))
+  rlang::set_names(escape_braces(paste0(runs, ": ", shown$cause)), "x")
+}
+
+add_failures <- function(counts, more) {
+  place <- function(entry) failure_place(entry$first)
+  for (entry in more) {
+    seen <- match(place(entry), vapply(counts, place, ""), nomatch = length(counts) + 1)
+    if (seen > length(counts)) {
+      counts[[seen]] <- entry
+    } else {
+      counts[[seen]]$count <- counts[[seen]]$count + entry$count
+    }
+  }
+  counts
+}
+
+failed_count <- function(failures) sum(vapply(failures, `[[`, 0, "count"))
+
+check_some_ran <- function(failures, runs, problem, call) {
+  if (failed_count(failures) == runs) stop_all_failed(failures, problem$model, call)
+}
+
+# Adds the runs that were simulated but have no distance.
+with_distance_failures <- function(failures, distances) {
+  count <- sum(is.na(distances)) - failed_count(failures)
+  first <- list(cause = "value", index = 0L, time = NaN, value = NaN)
+  add_failures(failures, if (count > 0) list(list(first = first, count = count)))
+}
