@@ -111,8 +111,19 @@ abc_smc <- function(problem, distance, tolerance = NULL, particles = 1000,
 abc_recycle_state <- function(problem, schedule, particles, seed) {
   list(
     priors = prior_descriptions(problem$priors), seed = seed, particles = as.integer(particles),
-    schedule = as.double(schedule), adaptive = length(schedule) <= 1
+    schedule = as.double(schedule), adaptive = length(schedule) <= 1,
+    lazy = list(stages = observation_stages(problem))
   )
+}
+
+# The stage of each observation, from 0: at most 16 stretches of at least 4 times. A run may be
+# given up at the end of one.
+observation_stages <- function(problem) {
+  if (is_function_model(problem$model)) {
+    return(integer())
+  }
+  position <- problem$observations$position
+  as.integer((position - 1) %/% max(4, ceiling(max(position) / 16)))
 }
 
 replicates_note <- function(problem) {

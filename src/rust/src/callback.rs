@@ -9,7 +9,7 @@ use tempera_core::workers::Workers;
 use tempera_core::{Error, Result};
 
 use crate::convert::{doubles, field, from_r};
-use crate::evaluate::model_evaluator;
+use crate::evaluate::{model_evaluator, tolerance_to_r};
 
 /// Reads what `new_evaluator()` made.
 pub fn evaluator_from_r<'a>(
@@ -35,7 +35,8 @@ impl Evaluator for Callback<'_> {
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         self.workers.check()?;
         let streams: Vec<f64> = batch.streams.iter().map(|stream| stream.0).collect();
-        let arguments = pairlist!(batch.parameters, streams, batch.tolerance, self.session.clone());
+        let arguments =
+            pairlist!(batch.parameters, streams, tolerance_to_r(batch), self.session.clone());
         let reply = self.function.call(arguments).ok().filter(|reply| !reply.is_null());
         let reply = reply.ok_or(Error::Callback)?;
         let values = doubles(&field(&reply, "values"))?.to_vec();

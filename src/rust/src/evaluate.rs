@@ -4,7 +4,7 @@ use extendr_api::prelude::*;
 use tempera_core::Result;
 use tempera_core::error::ensure_intact;
 use tempera_core::stream::Stream;
-use tempera_core::target::{Batch, Evaluations, Evaluator, Measure, ModelEvaluator};
+use tempera_core::target::{Batch, Evaluations, Evaluator, Measure, ModelEvaluator, Pace};
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};
@@ -18,6 +18,13 @@ pub fn model_evaluator<'a>(
 ) -> Result<ModelEvaluator<'a>> {
     let stop_early = field(session, "early_rejection").as_bool() != Some(false);
     ModelEvaluator::new(from_r(target)?, stop_early, workers)
+}
+
+/// A batch's pace travels through R as an attribute of its tolerance.
+pub fn tolerance_to_r(batch: Batch<'_>) -> Robj {
+    let mut tolerance = Robj::from(batch.tolerance);
+    tolerance.set_attrib("pace", to_r(&batch.pace)).expect("a number takes any attribute");
+    tolerance
 }
 
 fn evaluations_to_r(evaluations: &Evaluations) -> Result<Robj> {
@@ -47,7 +54,9 @@ fn rust_evaluate(
 ) -> Robj {
     respond(|| {
         let (workers, streams) = (workers_from_r(&session)?, streams_from_r(&streams)?);
+        let pace: Option<Pace> = tolerance.get_attrib("pace").as_ref().map(from_r).transpose()?;
         let batch = Batch::new(doubles(&parameters)?, &streams).within(from_r(&tolerance)?);
+        let batch = Batch { pace: pace.as_ref(), ..batch };
         evaluations_to_r(&model_evaluator(&target, &session, &workers)?.evaluate(batch)?)
     })
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Pace;
 use super::loss::Loss;
 use super::summary::Summary;
 
@@ -30,6 +31,9 @@ pub enum Distance {
         targets: Vec<f64>,
         scales: Vec<f64>,
     },
+    /// Another distance, made infinite for a run that falls behind.
+    #[serde(skip)]
+    Paced(Box<Distance>, Pace),
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -88,6 +92,7 @@ impl Distance {
                     summaries.iter().zip(targets).map(|(s, target)| s.of(simulated) - target);
                 norm.finish(gaps.zip(scales).map(|(gap, scale)| norm.term(gap / scale)).sum())
             }
+            Self::Paced(distance, pace) => pace.judge(distance, simulated, observed),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Measure;
+use super::{Measure, Pace};
 use crate::Result;
 use crate::error::Failure;
 use crate::stream::Stream;
@@ -15,15 +15,30 @@ pub struct Batch<'a> {
     pub streams: &'a [Stream],
     /// A distance above this is reported as infinite, which lets its run stop early.
     pub tolerance: f64,
+    /// A run that falls behind this pace counts as out of tolerance, and each run gives its distance
+    /// at every stage. An evaluator that cannot stop a run early ignores it.
+    pub pace: Option<&'a Pace>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(parameters: &'a [f64], streams: &'a [Stream]) -> Self {
-        Self { parameters, streams, tolerance: f64::INFINITY }
+        Self { parameters, streams, tolerance: f64::INFINITY, pace: None }
     }
 
     pub fn within(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
+    }
+
+    pub fn at_pace(self, pace: &'a Pace) -> Self {
+        Self { pace: Some(pace), ..self }
+    }
+
+    /// The first `count` runs, and the rest.
+    pub fn split_at(self, count: usize) -> (Self, Self) {
+        let parameters = self.parameters.split_at(self.parameters.len() / self.runs() * count);
+        let streams = self.streams.split_at(count);
+        let part = |parameters, streams| Self { parameters, streams, ..self };
+        (part(parameters.0, streams.0), part(parameters.1, streams.1))
     }
 
     pub fn runs(&self) -> usize {

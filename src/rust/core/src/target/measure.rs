@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Pace;
 use super::distance::Distance;
 use super::loss::Loss;
 
@@ -26,11 +27,23 @@ pub enum Measure {
 }
 
 impl Measure {
+    /// Holds a distance that only grows to `pace`, in place of any earlier one.
+    pub fn set_pace(&mut self, pace: Option<&Pace>) {
+        let Self::Distance(distance) = self else { return };
+        if let Distance::Paced(plain, _) = distance {
+            *distance = plain.as_ref().clone();
+        }
+        if let Some(pace) = pace.filter(|_| distance.only_grows()) {
+            *distance = Distance::Paced(Box::new(distance.clone()), pace.clone());
+        }
+    }
+
     /// The number of values for each run.
     pub fn width(&self, observations: usize) -> usize {
         match self {
             Self::Draws | Self::Means | Self::Terms(_) => observations,
             Self::Arguments => 3 * observations,
+            Self::Distance(Distance::Paced(_, pace)) => pace.limits.len() + 1,
             Self::Loss(_) | Self::Distance(_) | Self::Filter { .. } => 1,
         }
     }
@@ -46,7 +59,13 @@ impl Measure {
             Self::Terms(loss) => out.extend(loss.terms(fitted, observed)),
             Self::Distance(distance) => {
                 let value = distance.between(fitted, observed);
-                out.push(if value > tolerance { f64::INFINITY } else { value });
+                let value = if value > tolerance { f64::INFINITY } else { value };
+                match distance {
+                    Distance::Paced(plain, pace) if value.is_finite() => {
+                        out.extend(pace.profile(plain, fitted, observed));
+                    }
+                    _ => out.extend(std::iter::repeat_n(value, self.width(observed.len()))),
+                }
             }
         }
     }

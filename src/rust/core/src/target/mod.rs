@@ -5,8 +5,10 @@ mod evaluator;
 pub mod loss;
 mod measure;
 mod model;
+mod pace;
 pub mod summary;
 
 pub use evaluator::{Batch, Evaluations, Evaluator, FnEvaluator};
 pub use measure::Measure;
 pub use model::{ModelEvaluator, Target};
+pub use pace::Pace;

@@ -105,7 +105,9 @@ impl<'a> ModelEvaluator<'a> {
         self.simulator.run(runs, request, self.workers, || {
             let (mut scores, score, fail) = (Vec::new(), &score, &fail);
             move |run, outcome: Outcome<'_>| match outcome {
-                Outcome::Hopeless => shared.store(run, &[f64::INFINITY]),
+                Outcome::Hopeless => {
+                    (0..width).for_each(|at| shared.store(run * width + at, &[f64::INFINITY]))
+                }
                 Outcome::Failed(failure) => fail(run, failure),
                 Outcome::Values(fitted) => {
                     scores.clear();
@@ -211,6 +213,7 @@ impl<'a> ModelEvaluator<'a> {
 
 impl Evaluator for ModelEvaluator<'_> {
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
+        self.measure.set_pace(batch.pace);
         match (&self.measure, self.replicates) {
             (&Measure::Filter { particles }, _) => self.evaluate_filter(batch, particles),
             (_, Some(replicates)) => self.evaluate_replicates(batch, replicates),

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::lazy::{Lazy, Outcome};
 use super::runs::Runs;
 use crate::error::ensure_intact;
 use crate::infer::weights::{kish_size, normalise, weighted_mean, weighted_variance};
 use crate::infer::{Context, Level};
 use crate::prior::Prior;
 use crate::stream::{Generator, Stream};
-use crate::target::Batch;
 use crate::{Error, Result};
 
 /// The most runs in one batch, which bounds the memory that misses take.
@@ -22,7 +22,8 @@ pub struct Hits {
     /// The points on the normal scale, hit after hit.
     pub normals: Vec<f64>,
     pub distances: Vec<f64>,
-    /// The log of the prior's density over that of the proposal that drew the hit.
+    /// The log of the prior's density over that of the proposal that drew the hit, times the number
+    /// of runs that the hit stands for.
     pub log_weights: Vec<f64>,
     /// The place of each hit among all the sampler's runs.
     pub places: Vec<f64>,
@@ -45,6 +46,7 @@ pub struct Search<'a> {
     pub tolerance: f64,
     /// Hits are ignored once this many are held.
     pub most: usize,
+    pub lazy: &'a mut Lazy,
 }
 
 impl Hits {
@@ -74,25 +76,26 @@ impl Hits {
         proposal: &impl Propose,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let Search { priors, seed, places, tolerance, most } = search;
+        let Search { priors, seed, places, tolerance, most, lazy } = search;
         let mut any_ran = places.start > 0;
         for start in places.clone().step_by(BATCH) {
             let batch = start..places.end.min(start + BATCH);
             let propose = |generator: &mut _, point: &mut _| proposal.draw(generator, point);
             let runs = Runs::draw(priors, seed, batch, context.workers, propose)?;
-            let distances =
-                context.evaluate(Batch::new(&runs.parameters, &runs.streams).within(tolerance))?;
-            any_ran |= distances.iter().any(|distance| !distance.is_nan());
-            let hit = |&run: &usize| distances[run] <= tolerance && distances[run].is_finite();
-            let held = self.len();
-            for run in (0..distances.len()).filter(hit).take(most - held) {
+            let outcomes = lazy.evaluate(&runs, tolerance, context)?;
+            any_ran |= outcomes.iter().any(|outcome| !outcome.distance.is_nan());
+            let is_hit =
+                |(_, it): &(usize, Outcome)| it.distance <= tolerance && it.distance.is_finite();
+            let (held, mut worths) = (self.len(), Vec::new());
+            for (run, hit) in outcomes.into_iter().enumerate().filter(is_hit).take(most - held) {
                 self.normals.extend(&runs.normals[run * priors.len()..][..priors.len()]);
-                self.distances.push(distances[run]);
+                self.distances.push(hit.distance);
                 self.places.push((start + run) as f64);
                 self.streams.push(runs.streams[run]);
+                worths.push(hit.worth);
             }
-            let weigh = |new| proposal.log_weight(self.point(held + new));
-            let log_weights = context.workers.map(self.len() - held, 64, weigh)?;
+            let weigh = |new: usize| proposal.log_weight(self.point(held + new)) + worths[new].ln();
+            let log_weights = context.workers.map(worths.len(), 64, weigh)?;
             self.log_weights.extend(log_weights);
         }
         if any_ran { Ok(()) } else { Err(context.all_failed()) }

@@ -5,6 +5,7 @@
 
 mod hits;
 mod kernel;
+mod lazy;
 mod population;
 mod proposal;
 mod recycle;

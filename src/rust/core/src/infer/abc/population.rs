@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hits::{Hits, Search, never_hit};
 use super::kernel::Kernel;
+use super::lazy::Lazy;
 use super::proposal::Proposal;
 use super::{MAX_RUNS, NO_LOWER_DISTANCE, normalised};
 use crate::Result;
@@ -124,7 +125,7 @@ impl Population {
         let places = self.runs..self.runs + runs.min(context.runs_left()) as usize;
         self.runs = places.end;
         let (priors, seed, most) = (&self.priors[..], self.seed, self.particles);
-        let search = Search { priors, seed, places, tolerance, most };
+        let search = Search { priors, seed, places, tolerance, most, lazy: &mut Lazy::default() };
         if self.parents.is_empty() {
             self.children.search(search, &Proposal::default(), context)
         } else {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::hits::{Hits, Search, never_hit};
+use super::lazy::Lazy;
 use super::proposal::Proposal;
 use super::rounds::{JUDGES, Round, judge, lowest_tolerance, pooled_log_weights, yield_per_run};
 use super::{MAX_RUNS, NO_LOWER_DISTANCE, normalised};
@@ -31,6 +32,8 @@ pub struct Recycle {
     schedule: Vec<f64>,
     /// Whether to report the levels that the sampler chooses on its way.
     adaptive: bool,
+    #[serde(default)]
+    lazy: Lazy,
     #[serde(default)]
     rounds: Vec<Round>,
     #[serde(default)]
@@ -78,9 +81,20 @@ impl Sampler for Recycle {
 impl Recycle {
     #[cfg(test)]
     pub fn new(priors: Vec<Prior>, seed: Stream, particles: usize, schedule: Vec<f64>) -> Self {
-        let (rounds, hits, ceiling, reported_at) = Default::default();
+        let (lazy, rounds, hits, ceiling, reported_at) = Default::default();
         let adaptive = schedule.len() <= 1;
-        Self { priors, seed, particles, schedule, adaptive, rounds, hits, ceiling, reported_at }
+        Self {
+            priors,
+            seed,
+            particles,
+            schedule,
+            adaptive,
+            lazy,
+            rounds,
+            hits,
+            ceiling,
+            reported_at,
+        }
     }
 
     fn runs(&self) -> usize {
@@ -157,6 +171,7 @@ impl Recycle {
             places: places.clone(),
             tolerance: self.ceiling.unwrap_or(f64::INFINITY),
             most: usize::MAX,
+            lazy: &mut self.lazy,
         };
         self.hits.search(search, &proposal, context)?;
         self.rounds.push(Round { proposal, end: places.end, runs, log_cost });
