@@ -11,6 +11,9 @@
 #'   a widened mixture of Gaussians fitted to the runs kept so far, with a share from the prior.
 #'   Every run within the tolerance is kept, whichever round drew it. It is weighed against its own
 #'   round's proposal only, since weighing it against proposals fitted to it would thin the tails.
+#'   With a compartment model, most runs that fall behind every kept run part of the way through are
+#'   given up. One in eight goes on and stands for the rest, so the posterior is unchanged
+#'   (Prangle 2016).
 #' * `"move"` reweights, resamples and moves one population by Metropolis steps (Del Moral, Doucet
 #'   and Jasra 2012). A noisy simulator makes it stall at tight tolerances.
 #' * `"population"` draws each generation by perturbing the one before (Toni and others 2009), with
@@ -47,6 +50,8 @@
 #'   are those on the way.
 #' @references Del Moral P, Doucet A and Jasra A (2012). An adaptive sequential Monte Carlo method
 #'   for approximate Bayesian computation. *Statistics and Computing* 22, 1009-1020.
+#'
+#'   Prangle D (2016). Lazy ABC. *Statistics and Computing* 26, 171-185.
 #'
 #'   Toni T and others (2009). Approximate Bayesian computation scheme for parameter inference and
 #'   model selection in dynamical systems. *Journal of the Royal Society Interface* 6(31), 187-202.

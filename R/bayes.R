@@ -37,30 +37,20 @@ bayes_posterior <- function(problem, particles = 1000, target_cess = 0.5, resamp
   tuning <- smc_tuning(particles, target_cess, resample_threshold, moves)
   check_starts(starts, problem, min = 0)
   seed <- resolve_seed(seed)
-  budget <- new_budget(seed, backend, progress, max_runs, max_time, checkpoint, call)
-  search <- if (asks_for_search(starts)) {
-    list(optimum = maximise_likelihood(problem, starts, budget))
+  likelihood <- plan_likelihood(problem, filter_particles, checkpoint, call)
+  if (asks_for_search(starts) && is_stochastic(problem$engine)) {
+    stop_tempera(
+      "{.arg starts} needs a deterministic engine: a particle filter's estimate has no optimum.",
+      "argument"
+    )
   }
-
-  likelihood <- likelihood_measure(problem, filter_particles, seed, backend, call)
   filter <- if (!is.null(likelihood$filter_particles)) likelihood["filter_particles"]
   run_sampler("smc", smc_state(problem, temperature_path(), tuning, seed), problem,
     likelihood$measure,
     class = "tempera_bayes", method = "Bayesian posterior",
-    settings = c(smc_settings(tuning), filter), extras = c(list(), filter, search),
-    spent = budget$ledger$evaluations + likelihood$runs, seed = seed, backend = backend,
-    progress = progress, max_runs = max_runs, max_time = time_left(budget), checkpoint = checkpoint
+    settings = c(smc_settings(tuning), filter),
+    extras = c(filter, new_preparation(starts = starts, filter = likelihood$needs_size)),
+    seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
+    checkpoint = checkpoint
   )
-}
-
-maximise_likelihood <- function(problem, starts, budget) {
-  if (check_likelihood(problem, budget$call)) {
-    stop_tempera(
-      "{.arg starts} needs a deterministic engine: a particle filter's estimate has no optimum.",
-      "argument",
-      call = budget$call
-    )
-  }
-  problem[c("loss", "normalize")] <- list("nll", FALSE)
-  find_optimum(problem, starts, budget)
 }

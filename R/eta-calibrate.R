@@ -1,13 +1,11 @@
 # Turns a calibration into a number. The result's elements, but `notes`, become the posterior's.
 calibrate_eta <- function(choice, problem, budget) {
-  is_matching <- choice$method == "information"
-  if (is_matching) check_smooth(problem, budget) else check_enough_pairs(choice, problem, budget)
   blocks <- observation_blocks(problem, choice$block_length, budget$call)
   fit <- find_optimum(problem, choice$starts, budget)
   check_residuals(fit, budget$call)
 
   request <- list(names = as.list(names(problem$priors)), fit = c(fit$draws), blocks = blocks$index)
-  calibrate <- if (is_matching) match_information else match_coverage
+  calibrate <- if (choice$method == "information") match_information else match_coverage
   chosen <- calibrate(choice, fit, request, budget)
   chosen$fit <- fit
   chosen$calibration <- c(
@@ -45,72 +43,19 @@ observation_blocks <- function(problem, block_length, call) {
   list(index = match(block, weighted, nomatch = 1L) - 1L, count = count)
 }
 
-check_smooth <- function(problem, budget) {
-  cause <- if (is.function(problem$loss)) {
-    "it cannot know the curvature of a loss that is a function"
-  } else if (problem$loss == "rmse") {
-    "loss \"rmse\" is the root of a sum"
-  } else if (problem$loss == "mae") {
-    "loss \"mae\" has no curvature"
-  } else if (has_stochastic_engine(problem)) {
-    "the engine is stochastic"
-  } else if (is_function_model(problem$model) && is_random_function(problem, budget)) {
-    "the model's function is stochastic"
-  }
-  if (!is.null(cause)) {
-    stop_tempera(
-      c(
-        "{.fn eta_information} needs a sum of smooth terms, and {cause}.",
-        i = "Use {.fn eta_bootstrap} or a number for {.arg eta}; or else loss {.val sse} or
-             {.val nll} with a deterministic engine."
-      ),
-      "eta",
-      call = budget$call
-    )
-  }
-}
+# Rust gives back a long calibration's work after this many seconds, to be saved.
+calibration_pause <- function() 10
 
-is_random_function <- function(problem, budget) {
-  problem$replicates <- NULL
-  evaluator <- new_evaluator(problem, "means", budget$backend, budget$seed)
-  medians <- vapply(problem$priors, q_prior, numeric(1), p = 0.5)
-  run <- function(stream) evaluate_runs(evaluator, medians, stream, Inf, budget$backend)$values
-  budget$ledger$evaluations <- budget$ledger$evaluations + 2
-  !identical(run(1), run(2))
-}
-
-check_enough_pairs <- function(choice, problem, budget) {
-  needed <- ceiling(1 / (2 * (1 - choice$level) * length(problem$priors)) - 1e-9)
-  if (choice$replicates < needed) {
-    stop_tempera(
-      "A {.arg level} of {choice$level} needs at least {needed} {.arg replicates}, and is better
-       served by hundreds.", "eta",
-      call = budget$call
-    )
-  }
-}
-
-# Residuals no larger than a solver's error say nothing about noise.
-check_residuals <- function(fit, call) {
-  loss <- loss_description(fit$problem)
-  if (is.function(loss) || loss$kind == "nll") {
-    return(invisible())
-  }
-  observed <- fit$problem$observations$value
-  series <- fit$problem$observations$series
-  variation <- stats::ave(observed, series, FUN = function(y) diff(range(y)))
-  rounded <- observed + 1e-6 * variation + 1e-10 * abs(observed)
-  least <- from_rust(rust_score(list(loss = loss), observed, matrix(rounded), Inf), call = call)
-  if (fit$loss <= max(least$values, 1e-24)) {
-    stop_tempera(
-      c(
-        "The residuals are zero: the model fits the data exactly, so they cannot choose eta.",
-        i = "Give {.arg eta} a number."
-      ),
-      "eta",
-      call = call
-    )
-  }
+run_calibration <- function(budget, label, method, request, problem, measure) {
+  evaluator <- new_evaluator(problem, measure, budget$backend, budget$seed)
+  request <- c(request, list(
+    priors = prior_descriptions(problem$priors), seed = budget$seed,
+    pause_after = calibration_pause()
+  ))
+  perform(budget, label, function(work) {
+    reply <- spend(budget, rust_calibrate, method, c(request, list(work = work)), evaluator)
+    c(reply$progress, reply["ledger"])
+  })
 }
 
 match_information <- function(choice, fit, request, budget) {
@@ -128,7 +73,7 @@ match_information <- function(choice, fit, request, budget) {
     families = if (is_likelihood) as.list(families) else list()
   ))
   measure <- if (is_likelihood) "arguments" else "means"
-  found <- spend(budget, "matching information", "information", request, problem, measure)
+  found <- run_calibration(budget, "matching", "information", request, problem, measure)
   parameters <- data.frame(variable = names(problem$priors), sandwich_sd = found$sandwich_sds)
   list(
     eta = found$eta, calibration = list(parameters = parameters),
@@ -154,7 +99,7 @@ match_coverage <- function(choice, fit, request, budget) {
     replicates = as.integer(choice$replicates), level = as.double(choice$level)
   ))
   measure <- terms_measure(problem, budget$call)
-  found <- spend(budget, "bootstrapping", "bootstrap", request, problem, measure)
+  found <- run_calibration(budget, "bootstrapping", "bootstrap", request, problem, measure)
   failed <- report_failed_replicates(found$failed)
   coverage <- replace(rep(NA_real_, length(problem$priors)), counted, found$coverages)
   list(

@@ -39,6 +39,7 @@ fit_caveat <- function(fit) {
   if (inherits(fit, "tempera_rejection")) {
     return("The run stopped early: the sample is smaller than was asked for.")
   }
+  if (is_point(fit)) return("The search stopped early: there may be a lower loss.")
   level <- format(fit$levels[length(fit$levels)], digits = 3)
   if (is_abc(fit)) {
     paste0("The run stopped early, at tolerance ", level, ": this is not the posterior asked for.")

@@ -60,21 +60,18 @@ gibbs_posterior <- function(problem, eta, particles = 1000, target_cess = 0.5,
   tuning <- smc_tuning(particles, target_cess, resample_threshold, moves)
   check_starts(starts, problem, min = 0)
   seed <- resolve_seed(seed)
-  budget <- new_budget(seed, backend, progress, max_runs, max_time, checkpoint, call)
-
-  chosen <- if (is.numeric(eta)) list(eta = as.double(eta)) else calibrate_eta(eta, problem, budget)
-  if (asks_for_search(starts)) chosen$optimum <- find_optimum(problem, starts, budget)
-  run_sampler("smc", smc_state(problem, temperature_path(chosen$eta), tuning, seed), problem,
+  choice <- if (!is.numeric(eta)) eta
+  spent <- if (is.null(choice)) 0 else check_calibration(choice, problem, seed, backend, call)
+  given <- if (is.null(choice)) list(eta = as.double(eta))
+  run_sampler("smc", smc_state(problem, temperature_path(given$eta), tuning, seed), problem,
     loss_measure(problem),
     class = "tempera_gibbs", method = "Gibbs posterior",
     settings = c(
       list(eta = if (is.numeric(eta)) eta else format(eta)), smc_settings(tuning),
       replicate_settings(problem)
     ),
-    extras = chosen[names(chosen) != "notes"], notes = as.character(chosen[["notes"]]),
-    spent = budget$ledger$evaluations, seed = seed, backend = backend, progress = progress,
-    max_runs = max_runs, max_time = time_left(budget), checkpoint = checkpoint
+    extras = c(given, new_preparation(choice, starts)), spent = spent, seed = seed,
+    backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
+    checkpoint = checkpoint
   )
 }
-
-asks_for_search <- function(starts) !is_number(starts) || !is.null(names(starts)) || starts > 0

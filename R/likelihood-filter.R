@@ -30,33 +30,38 @@ choose_filter_particles <- function(problem, parameters = NULL, target_sd = 1, s
     stop_tempera("A deterministic engine has an exact likelihood, and needs no filter.", "argument")
   }
   sets <- if (!is.null(parameters)) parameter_sets(parameters, problem, "parameters")
-  tune_filter(problem, sets, target_sd, resolve_seed(seed), backend, call)$particles
+  control <- run_control(backend, FALSE, Inf, NULL, call)
+  tune_filter(problem, sets, target_sd, new_budget(resolve_seed(seed), control, call))
 }
 
 # Past this a single filter takes about a second, so only the user may ask for more.
 most_chosen_particles <- 32768
 
-# Gives the `particles`, and the `runs` of the filter spent on choosing them.
-tune_filter <- function(problem, sets, target_sd, seed, backend, call) {
-  check_backend(backend, call)
+tune_filter <- function(problem, sets, target_sd, budget) {
   if (length(problem$priors) == 0) sets <- matrix(0, 0, 1)
-  runs <- 0
   failures <- list()
   # A row for each of `replicates` log-likelihoods, and a column for each set.
   estimate <- function(sets, particles, replicates = 1) {
     stream <- as.double(sample.int(.Machine$integer.max, 1))
-    measure <- filter_measure(particles)
-    result <- evaluate_likelihood(problem, measure, sets, replicates, stream, backend, call)
-    runs <<- runs + length(result$values)
-    failures <<- result$failures
-    matrix(replace(-result$values, is.na(result$values), -Inf), replicates)
+    runs <- perform(budget, "sizing the particle filter", function(work) {
+      ledger <- budget$ledger
+      ledger$evaluations <- ledger$evaluations + ncol(sets) * replicates
+      if (ledger$evaluations > budget$max_runs) {
+        stop_tempera("The budget of runs is spent.", "max_runs", call = budget$call)
+      }
+      result <- evaluate_likelihood(
+        problem, filter_measure(particles), sets, replicates, stream, budget$backend, budget$call
+      )
+      list(result = result, ledger = ledger)
+    })
+    failures <<- runs$failures
+    matrix(replace(-runs$values, is.na(runs$values), -Inf), replicates)
   }
-  particles <- with_stream(derived_seed(seed, "filter"), {
+  with_stream(derived_seed(budget$seed, "filter"), {
     sets <- sets %||% search_for_mode(problem$priors, estimate)
-    if (is.null(sets)) stop_all_failed(count_failures(failures), problem$model, call)
+    if (is.null(sets)) stop_all_failed(count_failures(failures), problem$model, budget$call)
     particles_for_sd(sets, target_sd, estimate)
   })
-  list(particles = particles, runs = runs)
 }
 
 # The best parameter sets of a cross-entropy search, or NULL if no prior draw explains the data.

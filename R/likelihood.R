@@ -36,7 +36,7 @@ log_likelihood <- function(problem, parameters = list(), filter_particles = NULL
   if (filtered) filter_particles <- filter_particles %||% 1000
   # An exact value draws nothing from the user's generator.
   seed <- resolve_seed(seed %||% if (!filtered) 0)
-  measure <- likelihood_measure(problem, filter_particles, seed, backend, call)$measure
+  measure <- plan_likelihood(problem, filter_particles, NULL, call)$measure
 
   known <- unlist(lapply(problem$simulation$panels, function(panel) {
     lapply(panel$known, `[[`, "parameter")
@@ -66,23 +66,22 @@ evaluate_likelihood <- function(problem, measure, sets, replicates, seed, backen
 
 max_filter_particles <- 1e6
 
-# The `measure` that gives minus the log-likelihood; for a stochastic engine also its
-# `filter_particles`, and the `runs` spent on choosing them.
-likelihood_measure <- function(problem, filter_particles, seed, backend,
-                               call = rlang::caller_env()) {
+# The `measure` that gives minus the log-likelihood. A stochastic engine also has its
+# `filter_particles`, or else `needs_size`: the number is still to be chosen.
+plan_likelihood <- function(problem, filter_particles, checkpoint, call) {
   check_count(filter_particles, max = max_filter_particles, allow_null = TRUE, call = call)
   if (!check_likelihood(problem, call)) {
     loss <- list(kind = "nll", weights = as.double(problem$observations$weight))
-    return(list(measure = list(loss = loss), filter_particles = NULL, runs = 0))
+    return(list(measure = list(loss = loss), needs_size = FALSE))
   }
-  chosen <- if (is.null(filter_particles)) {
-    tune_filter(problem, NULL, 1, seed, backend, call)
-  } else {
-    list(particles = as.integer(filter_particles), runs = 0)
+  if (rlang::is_string(checkpoint) && isTRUE(file.size(checkpoint) > 0)) {
+    # A run that goes on from its checkpoint has made its choice.
+    saved <- read_checkpoint(checkpoint, call)[["fit"]]
+    filter_particles <- filter_particles %||% saved[["filter_particles"]]
   }
   list(
-    measure = filter_measure(chosen$particles), filter_particles = chosen$particles,
-    runs = chosen$runs
+    measure = filter_measure(filter_particles), needs_size = is.null(filter_particles),
+    filter_particles = if (!is.null(filter_particles)) as.integer(filter_particles)
   )
 }
 
@@ -114,60 +113,4 @@ check_likelihood <- function(problem, call) {
     )
   }
   filtered
-}
-
-# A matrix with a named row per parameter (those with priors first) and a column per set.
-parameter_sets <- function(x, problem, arg, optional = character(), call = rlang::caller_env()) {
-  if (is.matrix(x)) x <- as.data.frame(x)
-  if (is.data.frame(x)) {
-    # A fit's data frame also holds weights and derived quantities.
-    derived <- problem$model[["outputs"]]$name[problem$model[["outputs"]]$derived]
-    x <- as.list(x)[!names(x) %in% c(".weight", ".value", ".chain", derived)]
-  } else {
-    if (!is.list(x) && !is.numeric(x)) {
-      stop_argument(x, "a named vector, a list or a data frame", FALSE, arg, call)
-    }
-    check_named(x, arg, call)
-    x <- do.call(c, unname(Map(spread_levels, names(x), as.list(x), list(problem$model))))
-  }
-  check_named(x, arg, call)
-  needed <- names(problem$priors)
-  for (name in setdiff(names(x), c(needed, optional))) {
-    stop_tempera(
-      c(
-        "{.arg {arg}} names {.var {name}}, which is not a parameter that it can set.",
-        suggest_name(name, c(needed, optional))
-      ),
-      "name",
-      call = call
-    )
-  }
-  lacking <- setdiff(needed, names(x))
-  if (length(lacking) > 0) {
-    stop_tempera("{.arg {arg}} has no value for {.var {lacking}}.", "argument", call = call)
-  }
-  for (name in names(x)) {
-    check_numbers(x[[name]], allow_infinite = !name %in% needed, arg = name, call = call)
-  }
-  if (length(setdiff(lengths(x), 1)) > 1) {
-    stop_tempera("The elements of {.arg {arg}} differ in length.", "argument", call = call)
-  }
-  if (length(x) == 0) {
-    return(matrix(0, 0, 1))
-  }
-  do.call(rbind, lapply(x[union(needed, names(x))], as.double))
-}
-
-# `beta = c(young = 1, old = 2)` as `beta[young]` and `beta[old]`; one number serves every level.
-spread_levels <- function(name, value, model) {
-  slots <- if (!inherits(model, "tempera_function_model")) parameter_slots(model, name)
-  if (length(slots) < 2) {
-    stats::setNames(list(value), name)
-  } else if (!is.null(names(value))) {
-    stats::setNames(as.list(value), sprintf("%s[%s]", name, names(value)))
-  } else if (length(value) == 1) {
-    rlang::rep_named(slots, list(value))
-  } else {
-    stats::setNames(list(value), name)
-  }
 }

@@ -5,10 +5,11 @@
 #' With a deterministic engine this is ordinary MCMC.
 #'
 #' @section Starts and proposals:
-#' Unless you give `start`, a small run of the corresponding sequential sampler supplies the starts
-#' and the first proposal. Proposals mix a random walk with draws from a fitted mixture,
-#' on a scale where every prior is a standard normal. They adapt during the warm-up, and are then
-#' fixed. The chains' proposals are evaluated together, in one batch.
+#' A small run of the corresponding sequential sampler supplies the first proposal, and the starts
+#' unless you give `start`. It is skipped if you give `proposal_sd` as well. Proposals mix a random
+#' walk with draws from a fitted mixture, on a scale where every prior is a standard normal. They
+#' adapt during the warm-up, and are then fixed. The chains' proposals are evaluated together, in
+#' one batch.
 #'
 #' You get a warning when a chain sticks, when R-hat is above 1.05, or when an effective size is
 #' below 100. `fit$diagnostics` holds `rhat` and `chain_effective_sizes` for each parameter, and
@@ -45,11 +46,12 @@ particle_mcmc <- function(problem, iterations = 1000, chains = 4, filter_particl
   check_problem(problem)
   seed <- resolve_seed(seed)
   state <- mcmc_state(problem, "direct", iterations, chains, warmup, start, proposal_sd, seed, call)
-  likelihood <- likelihood_measure(problem, filter_particles, seed, backend, call)
-  if (is.null(start)) {
+  likelihood <- plan_likelihood(problem, filter_particles, checkpoint, call)
+  if (needs_pilot(state)) {
     # Exact likelihoods are cheap, and their posteriors often lie along ridges that need detail.
-    each <- if (is_stochastic(problem$engine)) 20 else 80
-    tuning <- smc_tuning(each * max(3, length(problem$priors)), target_cess = 0.4)
+    dimension <- max(3, length(problem$priors))
+    detail <- if (is_stochastic(problem$engine)) 0 else min(80 * dimension, 1000)
+    tuning <- smc_tuning(max(20 * dimension, detail), target_cess = 0.4)
     state$pilot <- smc_state(problem, temperature_path(), tuning, derived_seed(seed, "pilot"))
   }
   filtered <- list(filter_particles = likelihood$filter_particles)
@@ -57,9 +59,10 @@ particle_mcmc <- function(problem, iterations = 1000, chains = 4, filter_particl
     "mcmc", state, problem, likelihood$measure,
     class = c("tempera_mcmc", "tempera_bayes"),
     method = if (is_stochastic(problem$engine)) "Particle MCMC" else "MCMC",
-    settings = c(mcmc_settings(state), filtered), extras = filtered,
+    settings = c(mcmc_settings(state), filtered),
+    extras = c(filtered, new_preparation(filter = likelihood$needs_size)),
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
-    checkpoint = checkpoint, spent = likelihood$runs, call = call
+    checkpoint = checkpoint, call = call
   )
 }
 
@@ -102,7 +105,7 @@ abc_mcmc <- function(problem, distance, tolerance, iterations = 2000, chains = 1
   hits <- list(hits = list(tolerance = tolerance, replicates = as.integer(replicates)))
   state <- mcmc_state(problem, hits, iterations, chains, warmup, start, proposal_sd, seed, call)
   distance <- resolve_distance(distance, problem, seed, backend, call = call)
-  if (is.null(start)) {
+  if (needs_pilot(state)) {
     particles <- max(60, 20 * length(problem$priors))
     state$pilot <- abc_recycle_state(problem, tolerance, particles, derived_seed(seed, "pilot"))
   }

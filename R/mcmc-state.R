@@ -28,6 +28,8 @@ mcmc_state <- function(problem, likelihood, iterations, chains, warmup, start, p
   )
 }
 
+needs_pilot <- function(state) length(state$start) == 0 || length(state$proposal_sd) == 0
+
 mcmc_settings <- function(state) {
   c(state[c("iterations", "chains", "warmup")], list(proposal_sd = state$proposal_sd))
 }

@@ -11,7 +11,9 @@
 #' above 0.3 with where it began, and at most 50 times. At temperature 1 it moves up to half as much
 #' again as it has so far and keeps those states, so the sample has up to 10 rows for each particle.
 #' The first of those moves also gives the evidence by bridge sampling, which replaces the product
-#' of the steps' mean weights when it is clearly the more accurate.
+#' of the steps' mean weights when it is clearly the more accurate. From 10 parameters on, the
+#' fitted correlations are shrunk to remove their noise (Ledoit and Wolf 2022). For ABC the mixture
+#' has twice the particles' variance.
 #'
 #' `moves_random_walk()` proposes on the logit scale between two bounds and on the log scale beside
 #' one, with the particles' covariance times \eqn{2.38^2 / d}. If the first move of a step accepts a

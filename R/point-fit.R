@@ -11,6 +11,8 @@
 #' of a stochastic engine's `replicates`. Failed runs rank last. The best start is then restarted
 #' until it gains nothing.
 #'
+#' If a budget or Ctrl-C ends the search, the fit is the best point so far, and [resume()] goes on.
+#'
 #' @param problem A problem made by [calibration()].
 #' @param starts The number of starts; or the starting points, as a named vector or a data frame
 #'   with a row for each.
@@ -38,12 +40,17 @@
 #' AIC(fit)
 #' @export
 point_fit <- function(problem, starts = 10, seed = NULL, backend = backend_threads(),
-                      progress = NULL, max_runs = Inf, max_time = Inf, ...) {
+                      progress = NULL, max_runs = Inf, max_time = Inf, checkpoint = NULL, ...) {
   check_no_dots(...)
   call <- rlang::current_env()
   problem <- loss_problem(problem)
-  budget <- new_budget(resolve_seed(seed), backend, progress, max_runs, max_time, NULL, call)
-  find_optimum(problem, starts, budget)
+  seed <- resolve_seed(seed)
+  state <- point_state(problem, starts, seed, call)
+  run_sampler("point", state, problem, loss_measure(problem),
+    class = "tempera_point", method = "Point fit", settings = point_settings(state, problem),
+    seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
+    checkpoint = checkpoint, call = call
+  )
 }
 
 most_starts <- 10000
@@ -73,27 +80,58 @@ check_starts <- function(starts, problem = NULL, min = 1, call = rlang::caller_e
   list(starts = 0L, given = as.vector(given))
 }
 
+point_state <- function(problem, starts, seed, call) {
+  starts <- check_starts(starts, problem, call = call)
+  c(list(priors = prior_descriptions(problem$priors), seed = seed), starts)
+}
+
+point_settings <- function(state, problem) {
+  starts <- state$starts + length(state$given) %/% length(problem$priors)
+  c(list(starts = starts, given = state$given), replicate_settings(problem))
+}
+
+complete_point <- function(fit, call) {
+  if (length(fit$samples) == 0) stop_no_sample(fit, call)
+  with_search(fit, fit$run$state$fit, fit$run$ledger)
+}
+
+# The point fit, as a task before a sampler.
 find_optimum <- function(problem, starts, budget) {
-  request <- check_starts(starts, problem, call = budget$call)
-  found <- spend(budget, "finding the least loss", "point", request, problem, loss_measure(problem))
-  labels <- names(problem$priors)
+  first <- point_state(problem, starts, budget$seed, budget$call)
+  evaluator <- new_evaluator(problem, loss_measure(problem), budget$backend, budget$seed)
+  found <- perform(budget, "finding the least loss", function(state) {
+    reply <- spend(budget, rust_step, "point", state %||% first, evaluator)
+    done <- if (reply$step$finished) list(result = reply$state$fit) else list(work = reply$state)
+    c(done, reply["ledger"])
+  })
+  fit <- new_fit(list(), problem,
+    class = "tempera_point", method = "Point fit", settings = point_settings(first, problem),
+    seed = budget$seed
+  )
+  warn_about_point(with_search(fit, found, budget$ledger))
+}
+
+exhausted_note <- "The search reached its limit of generations while the loss was still falling."
+
+# `found` is shaped as Rust's `PointFit`.
+with_search <- function(fit, found, ledger) {
+  labels <- names(fit$problem$priors)
+  level <- list(level = 1, parameters = found$parameters, weights = 1, values = found$loss)
+  fit <- with_samples(fit, list(new_sample(level, fit$problem, ledger$evaluations)))
   ends <- matrix(found$ends, ncol = length(labels), byrow = TRUE, dimnames = list(NULL, labels))
   ends <- data.frame(ends, .loss = found$end_losses, check.names = FALSE)
-  on_bound <- labels[found$on_bound]
-  unfinished <- "The search reached its limit of generations while the loss was still falling."
-  if (!found$converged) warn_tempera(unfinished, "not_converged")
-
-  level <- list(level = 1, parameters = found$parameters, weights = 1, values = found$loss)
-  new_fit(list(new_sample(level, problem, budget$ledger$evaluations)), problem,
-    class = "tempera_point", method = "Point fit", seed = budget$seed,
-    settings = c(list(starts = nrow(ends)), replicate_settings(problem)),
-    extras = list(
-      loss = found$loss, converged = found$converged, on_bound = on_bound,
-      starts = `rownames<-`(ends[order(ends$.loss), ], NULL)
-    ),
-    failures = budget$ledger$failures,
-    notes = as.character(c(bound_note(on_bound), if (!found$converged) unfinished))
+  fit[c("loss", "converged", "on_bound", "starts")] <- list(
+    found$loss, found$converged, labels[found$on_bound + 1],
+    `rownames<-`(ends[order(ends$.loss), ], NULL)
   )
+  notes <- c(bound_note(fit$on_bound), if (fit$finished && !fit$converged) exhausted_note)
+  with_note(with_failures(fit, ledger$failures), notes)
+}
+
+warn_about_point <- function(fit) {
+  warn_if_unfinished(fit)
+  if (fit$finished && !fit$converged) warn_tempera(exhausted_note, "not_converged")
+  fit
 }
 
 bound_note <- function(on_bound) {

@@ -10,7 +10,7 @@ point_page <- function(fit) {
   check_format(fit)
   failures <- fit$diagnostics$failures
   list(
-    title = fit$method,
+    title = fit_title(fit),
     facts = c(
       Loss = paste0(format(fit$loss, digits = 7), " (", loss_text(fit$problem), ")"),
       Starts = paste(sum(reaches_least(fit)), "of", nrow(fit$starts), "reached that loss"),
@@ -19,6 +19,7 @@ point_page <- function(fit) {
     ),
     table = format_table(point_table(fit)),
     notes = c(
+      fit_caveat(fit),
       sprintf("Failed runs (%s): %s", format_count(failures$count), failures$cause),
       fit$diagnostics$notes
     )
@@ -38,7 +39,7 @@ reaches_least <- function(fit) {
 #' @export
 summary.tempera_point <- function(object, ...) {
   check_no_dots(...)
-  new_summary(point_table(object), NULL)
+  new_summary(point_table(object), fit_caveat(object))
 }
 
 #' @rdname point_fit
@@ -78,6 +79,7 @@ logLik.tempera_point <- function(object, ...) {
       "likelihood"
     )
   }
+  warn_if_unfinished(object)
   nobs <- sum(problem$observations$weight > 0)
   structure(-object$loss, df = ncol(object$draws), nobs = nobs, class = "logLik")
 }

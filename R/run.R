@@ -5,7 +5,8 @@
 #'
 #' When a budget ends a run, the result is its last complete step, with a warning, and with
 #' `fit$finished` set to `FALSE`. After Ctrl-C or an error, [last_fit()] gives the same.
-#' [resume()] continues either, to the result that an unbroken run would have given.
+#' [resume()] continues either, to the result that an unbroken run would have given. The choice of
+#' eta or of a filter's size is part of the run.
 #'
 #' @param seed A whole number. `NULL` draws one from R's generator, so [set.seed()] works too. On
 #'   one platform, one seed gives one result on every backend.
@@ -61,6 +62,7 @@ start_run <- function(fit, control, call) {
 
 continue_run <- function(fit, control, call) {
   if (!fit$finished) fit$diagnostics["stop_reason"] <- list(NULL)
+  if (is_preparing(fit)) return(continue_preparation(fit, control, call))
   run_kind(fit)$warn(completed(take_steps(fit, control, call), call))
 }
 
@@ -72,6 +74,10 @@ run_kind <- function(fit) {
     list(stepper = table_stepper, complete = complete_table, warn = warn_about_table)
   } else if (inherits(fit, "tempera_rejection")) {
     list(stepper = rejection_stepper, complete = complete_rejection, warn = warn_about_rejection)
+  } else if (is_preparing(fit)) {
+    list(stepper = preparation_stepper, complete = stop_no_sample)
+  } else if (is_point(fit)) {
+    list(stepper = sampler_stepper, complete = complete_point, warn = warn_about_point)
   } else {
     list(stepper = sampler_stepper, complete = complete_sample, warn = warn_about_fit)
   }

@@ -81,6 +81,9 @@ All three aim at the same posterior, and work on the scale where each prior is a
 a widened mixture of Gaussians fitted to the runs kept so far, with a share from the prior.
 Every run within the tolerance is kept, whichever round drew it. It is weighed against its own
 round's proposal only, since weighing it against proposals fitted to it would thin the tails.
+With a compartment model, most runs that fall behind every kept run part of the way through are
+given up. One in eight goes on and stands for the rest, so the posterior is unchanged
+(Prangle 2016).
 \item \code{"move"} reweights, resamples and moves one population by Metropolis steps (Del Moral, Doucet
 and Jasra 2012). A noisy simulator makes it stall at tight tolerances.
 \item \code{"population"} draws each generation by perturbing the one before (Toni and others 2009), with
@@ -118,6 +121,8 @@ abc_smc(problem, distance_l1(), tolerance = 70, particles = 300, seed = 1)
 \references{
 Del Moral P, Doucet A and Jasra A (2012). An adaptive sequential Monte Carlo method
 for approximate Bayesian computation. \emph{Statistics and Computing} 22, 1009-1020.
+
+Prangle D (2016). Lazy ABC. \emph{Statistics and Computing} 26, 171-185.
 
 Toni T and others (2009). Approximate Bayesian computation scheme for parameter inference and
 model selection in dynamical systems. \emph{Journal of the Royal Society Interface} 6(31), 187-202.

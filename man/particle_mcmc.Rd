@@ -69,10 +69,11 @@ With a deterministic engine this is ordinary MCMC.
 }
 \section{Starts and proposals}{
 
-Unless you give \code{start}, a small run of the corresponding sequential sampler supplies the starts
-and the first proposal. Proposals mix a random walk with draws from a fitted mixture,
-on a scale where every prior is a standard normal. They adapt during the warm-up, and are then
-fixed. The chains' proposals are evaluated together, in one batch.
+A small run of the corresponding sequential sampler supplies the first proposal, and the starts
+unless you give \code{start}. It is skipped if you give \code{proposal_sd} as well. Proposals mix a random
+walk with draws from a fitted mixture, on a scale where every prior is a standard normal. They
+adapt during the warm-up, and are then fixed. The chains' proposals are evaluated together, in
+one batch.
 
 You get a warning when a chain sticks, when R-hat is above 1.05, or when an effective size is
 below 100. \code{fit$diagnostics} holds \code{rhat} and \code{chain_effective_sizes} for each parameter, and

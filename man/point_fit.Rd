@@ -15,6 +15,7 @@ point_fit(
   progress = NULL,
   max_runs = Inf,
   max_time = Inf,
+  checkpoint = NULL,
   ...
 )
 
@@ -42,6 +43,12 @@ session. There is never one in a knitted document.}
 
 \item{max_time}{The most time to spend, in seconds or as a \link{difftime}.}
 
+\item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
+step (less often if it is so large that saving would slow the run). The file is replaced
+atomically, so a killed process leaves a good one. If it already holds this very run (the same
+problem, settings and seed), the run goes on from there, so a script can simply be started
+again. A file that holds anything else is refused.}
+
 \item{...}{Must be empty.}
 
 \item{x, object}{A point fit.}
@@ -68,6 +75,8 @@ side by an evolution strategy with covariance adaptation, which reads only the o
 losses. So it needs no derivatives, and suits \code{"mae"}, a user's loss, and the steps in the loss
 of a stochastic engine's \code{replicates}. Failed runs rank last. The best start is then restarted
 until it gains nothing.
+
+If a budget or Ctrl-C ends the search, the fit is the best point so far, and \code{\link[=resume]{resume()}} goes on.
 }
 \examples{
 seir <- compartment_model(

@@ -31,5 +31,6 @@ budget and a checkpoint.
 \details{
 When a budget ends a run, the result is its last complete step, with a warning, and with
 \code{fit$finished} set to \code{FALSE}. After Ctrl-C or an error, \code{\link[=last_fit]{last_fit()}} gives the same.
-\code{\link[=resume]{resume()}} continues either, to the result that an unbroken run would have given.
+\code{\link[=resume]{resume()}} continues either, to the result that an unbroken run would have given. The choice of
+eta or of a filter's size is part of the run.
 }

@@ -114,3 +114,17 @@ test_that("runs that die out do not pass for the data under learnt summaries", {
     expect_abc_moments(fit, 0, sqrt(1 / 3))
   }
 })
+
+test_that("giving up runs that fall behind leaves the posterior and the evidence exact", {
+  model <- compartment_model(flow(X, NULL) ~ 0 * X, y ~ Normal(theta, 1), init = list(X = 1))
+  data <- data.frame(time = 1:32, y = c(0.5, 1.5))
+  problem <- calibration(model, data, priors(theta = prior_normal(0, 1)), engine_difference(1))
+  # The squared distance is a non-central chi-squared.
+  density <- function(x) dnorm(x) * pchisq(5^2, 32, ncp = 8 + 32 * (x - 1)^2)
+  moment <- function(k) integrate(function(x) x^k * density(x), -1, 3, abs.tol = 0)$value
+  mean <- moment(1) / moment(0)
+  fit <- abc_smc(problem, distance_l2(), 5, particles = 4000, seed = 1)
+  expect_gt(length(fit$run$state$lazy$profiles), 0)
+  expect_abc_moments(fit, mean, sqrt(moment(2) / moment(0) - mean^2))
+  expect_lt(abs(fit$log_evidence - log(moment(0))), 4 / sqrt(4000))
+})

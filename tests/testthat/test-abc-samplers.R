@@ -10,13 +10,9 @@ for (method in c("recycle", "population", "move")) {
     fit <- abc_smc(problem, distance_l1(), 0.1, method = method, seed = 1)
     expect_equal(fit$tolerance, 0.1)
     expect_abc_moments(fit, 0.05, 0.1 / sqrt(12))
-    # With no target, only "move" has a rule of its own to stop by, which the budget cuts short.
-    open <- suppressWarnings(
-      abc_smc(problem, distance_l1(), NULL, 200, 20000, method = method, seed = 1),
-      classes = "tempera_warning_unfinished"
-    )
+    open <- abc_smc(problem, distance_l1(), NULL, 200, 20000, method = method, seed = 1)
     expect_lt(open$tolerance, 0.1)
-    expect_equal(open$finished, method != "move")
+    expect_true(open$finished)
   })
 
   test_that(paste(method, "keeps to its budget, and gives the last complete sample"), {

@@ -23,6 +23,33 @@ test_that("chains find a conjugate posterior from any kind of start", {
   }
 })
 
+test_that("chains given a start mix in ten dimensions, and stay in a mode that the pilot missed", {
+  labels <- paste0("x", 1:10)
+  outputs <- lapply(1:10, function(i) as.formula(sprintf("y%d ~ Normal(x%d, 0.01)", i, i)))
+  model <- compartment_model(flow(X, NULL) ~ 0 * X, outputs, init = list(X = 1))
+  data <- data.frame(time = 1, rlang::rep_named(paste0("y", 1:10), list(1)))
+  beliefs <- do.call(priors, rlang::rep_named(labels, list(prior_normal(0, 1))))
+  problem <- calibration(model, data, beliefs, engine_difference(1), t0 = 0)
+  fit <- expect_silent(particle_mcmc(problem, start = rlang::rep_named(labels, 0), seed = 1))
+  expect_mean_and_sd(fit, "x1", 1 / 1.0001, 0.01, tolerance = 0.15)
+
+  model <- compartment_model(
+    flow(X, NULL) ~ 0 * X, y ~ Normal(min(1e6 * abs(x - 0.5), 9), 1),
+    init = list(X = 1)
+  )
+  problem <- calibration(model, data.frame(time = 1, y = 0), priors_uniform(x = 0:1), t0 = 0)
+  fit <- particle_mcmc(problem, 2000, start = c(x = 0.5), seed = 1)
+  expect_mean_and_sd(fit, "x", 0.5, 1e-6, tolerance = 0.15)
+})
+
+test_that("a chain that has not left an impossible start adds no draws from there", {
+  problem <- calibration(function_model(function(x) x[, 1], TRUE), 0, priors_uniform(a = c(0, 1)))
+  fit <- suppressWarnings(abc_mcmc(problem, distance_l1(), 0.1, 200, 2,
+    start = data.frame(a = c(0.05, 0.9)), proposal_sd = 0.05, seed = 1
+  ))
+  expect_lte(max(fit$draws), 0.1)
+})
+
 test_that("chains match the boarding school's posterior by quadrature", {
   fit <- particle_mcmc(school_problem(), 3000, seed = 1)
   expect_mean_and_sd(fit, "beta", 1.735, 0.053)

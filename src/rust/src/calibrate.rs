@@ -1,9 +1,8 @@
-//! The point fit and the calibrations of eta, each of which runs to its end in one call.
+//! The calibrations of eta. Each gives its `result`, or the `work` to go on from.
 
 use extendr_api::prelude::*;
 use tempera_core::Error;
 use tempera_core::infer::eta::{Bootstrap, Information};
-use tempera_core::infer::point::PointSearch;
 
 use crate::convert::{from_r, respond, to_r};
 use crate::sampler::with_context;
@@ -19,13 +18,14 @@ fn rust_calibrate(
 ) -> Robj {
     respond(|| {
         with_context(&evaluator, &ledger, &max_runs, &session, |context| {
-            let result = match method.as_str() {
-                Some("point") => to_r(&from_r::<PointSearch>(&request)?.run(context)?),
-                Some("information") => to_r(&from_r::<Information>(&request)?.run(context)?),
+            let progress = match method.as_str() {
+                Some("information") => {
+                    list!(result = to_r(&from_r::<Information>(&request)?.run(context)?)).into()
+                }
                 Some("bootstrap") => to_r(&from_r::<Bootstrap>(&request)?.run(context)?),
                 _ => return Err(Error::Damaged("it names no known method.".into())),
             };
-            Ok(list!(result = result, ledger = to_r(&context.ledger)).into())
+            Ok(list!(progress = progress, ledger = to_r(&context.ledger)).into())
         })
     })
 }

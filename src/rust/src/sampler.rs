@@ -3,6 +3,7 @@
 use extendr_api::prelude::*;
 use tempera_core::infer::abc::{Population, Recycle};
 use tempera_core::infer::mcmc::Mcmc;
+use tempera_core::infer::point::PointSearch;
 use tempera_core::infer::smc::Smc;
 use tempera_core::infer::synthetic::Synthetic;
 use tempera_core::infer::{Context, Sampler};
@@ -52,6 +53,7 @@ fn rust_step(
                 Some("mcmc") => advance::<Mcmc<Smc>>,
                 Some("abc_mcmc") => advance::<Mcmc<Recycle>>,
                 Some("synthetic") => advance::<Synthetic<Smc>>,
+                Some("point") => advance::<PointSearch>,
                 _ => return Err(Error::Damaged("it names no known sampler.".into())),
             };
             advance(&state, context)

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::weights::kish_size;
 use crate::stream::Generator;
 
+/// With fewer, there is little noise, and too few eigenvalues to tell it by.
+const DENOISED_DIMENSIONS: usize = 10;
+
 /// Points, one after another, with weights on any scale. A point of no weight is never read.
 #[derive(Debug, Clone, Copy)]
 pub struct Cloud<'a> {
@@ -82,6 +85,21 @@ impl Ellipsoid {
         Self::shrunk(mean, &covariance, 1.0 - kish_size(cloud.weights) / enough)
     }
 
+    /// As `fit`, without the part of the correlations that is noise. In many dimensions that noise
+    /// would have most draws from the fit rejected.
+    pub fn fit_denoised(cloud: Cloud<'_>) -> Option<Self> {
+        let plain = Self::fit(cloud)?;
+        let ratio = cloud.dimension() as f64 / kish_size(cloud.weights);
+        if cloud.dimension() < DENOISED_DIMENSIONS || ratio > 0.5 {
+            return Some(plain);
+        }
+        let covariance = plain.covariance();
+        let sds = covariance.diagonal().map(f64::sqrt);
+        let correlations = covariance.map_with_location(|i, j, entry| entry / sds[i] / sds[j]);
+        let shrunk = map_eigenvalues(correlations, |all| shrink_eigenvalues(all, ratio));
+        Self::new(plain.centre, &shrunk.map_with_location(|i, j, entry| entry * sds[i] * sds[j]))
+    }
+
     pub fn new(centre: Vec<f64>, covariance: &DMatrix<f64>) -> Option<Self> {
         Self::shrunk(centre, covariance, 0.0)
     }
@@ -120,14 +138,12 @@ impl Ellipsoid {
         DMatrix::from_fn(self.dimension(), self.dimension(), entry)
     }
 
-    /// The same centre and axes, with `change` applied to the variance along each axis.
-    pub fn map_eigenvalues(&self, change: impl Fn(f64) -> f64) -> Option<Self> {
-        let mut eigen = self.covariance().symmetric_eigen();
-        eigen.eigenvalues.apply(|value| *value = change(value.max(0.0)));
-        // A library's matrix product may fuse its operations on some processors and not on others.
-        let (axes, values) = (&eigen.eigenvectors, &eigen.eigenvalues);
-        let entry = |i, j| (0..values.len()).map(|k| axes[(i, k)] * values[k] * axes[(j, k)]).sum();
-        Self::new(self.centre.clone(), &DMatrix::from_fn(values.len(), values.len(), entry))
+    /// Multiplies the variance along each axis by `factor`, but takes none beyond the prior's,
+    /// which is one on the normal scale.
+    pub fn widened(&self, factor: f64) -> Self {
+        let wider = |variance: &f64| (factor * variance).min(variance.max(1.0));
+        let covariance = map_eigenvalues(self.covariance(), |all| all.iter().map(wider).collect());
+        Self::new(self.centre.clone(), &covariance).unwrap_or_else(|| self.clone())
     }
 
     /// Half the log of the matrix's determinant.
@@ -155,6 +171,35 @@ impl Ellipsoid {
     }
 }
 
+/// The symmetric matrix with the same axes, and the eigenvalues that `change` makes of its own.
+fn map_eigenvalues(matrix: DMatrix<f64>, change: impl Fn(&[f64]) -> Vec<f64>) -> DMatrix<f64> {
+    let eigen = matrix.symmetric_eigen();
+    let values = change(eigen.eigenvalues.map(|value| value.max(0.0)).as_slice());
+    // A library's matrix product may fuse its operations on some processors and not on others.
+    let axes = &eigen.eigenvectors;
+    let entry = |i, j| (0..values.len()).map(|k| axes[(i, k)] * values[k] * axes[(j, k)]).sum();
+    DMatrix::from_fn(values.len(), values.len(), entry)
+}
+
+/// Quadratic-inverse shrinkage (Ledoit and Wolf 2022), for `ratio` dimensions to each point. It
+/// draws near eigenvalues together and leaves a lone one alone, so a narrow ridge stays narrow.
+fn shrink_eigenvalues(values: &[f64], ratio: f64) -> Vec<f64> {
+    let count = values.len() as f64;
+    let width = (ratio * ratio / count).powf(0.35);
+    let shrink = |&value: &f64| {
+        let value = value.max(f64::EPSILON);
+        let (mut pull, mut crowding) = (0.0, 0.0);
+        for other in values {
+            let gap = 1.0 - other / value;
+            let share = (count * (gap * gap + width * width)).recip();
+            pull += gap * share;
+            crowding += width * share;
+        }
+        value / ((1.0 - ratio + ratio * pull).powi(2) + (ratio * crowding).powi(2))
+    };
+    values.iter().map(shrink).collect()
+}
+
 /// The sum of products, over the shorter of the two.
 #[inline]
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
@@ -173,6 +218,22 @@ mod tests {
         let shape = Ellipsoid::new(vec![0.0; 2], &covariance).unwrap();
         assert_relative_eq!(shape.squared_distance(&[1e-12, -1e12]), 4.0, epsilon = 1e-9);
         assert_relative_eq!(shape.log_volume(), 0.75f64.ln() / 2.0, epsilon = 1e-9);
+    }
+
+    #[test]
+    fn denoising_nears_the_true_shape_and_keeps_a_narrow_ridge() {
+        let (dimension, count) = (40, 400);
+        let mut truth = DMatrix::identity(dimension, dimension);
+        (truth[(0, 1)], truth[(1, 0)]) = (1.0 - 1e-8, 1.0 - 1e-8);
+        let source = Ellipsoid::new(vec![0.0; dimension], &truth).unwrap();
+        let (mut points, weights) = (vec![0.0; dimension * count], vec![1.0; count]);
+        let generator = &mut crate::stream::Stream(1.0).generator();
+        points.chunks_mut(dimension).for_each(|point| source.draw_step(1.0, generator, point));
+        let fit = Ellipsoid::fit_denoised(Cloud::new(&points, &weights)).unwrap();
+        let relative = fit.covariance().cholesky().unwrap().solve(&truth);
+        let divergence = (relative.trace() - dimension as f64 - relative.determinant().ln()) / 2.0;
+        // That of the plain covariance is about d^2 / 4n, which is 1.
+        assert!(divergence < 0.3, "{divergence}");
     }
 
     #[test]

@@ -85,6 +85,12 @@ impl Mixture {
         &self.components
     }
 
+    /// Each component at `factor` times its variance, within the prior's.
+    pub fn widened(&self, factor: f64) -> Self {
+        let widen = |part: &Component| (part.share, part.shape.widened(factor));
+        Self::new(self.tails, self.components.iter().map(widen).collect())
+    }
+
     #[inline]
     fn log_term(&self, component: &Component, squared_distance: f64) -> f64 {
         let dimension = component.shape.dimension() as f64;

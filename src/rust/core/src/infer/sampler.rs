@@ -28,8 +28,17 @@ pub struct Step {
     pub progress: f64,
 }
 
+pub(super) const MAX_RUNS: &str = "max_runs";
+pub(super) const NO_LOWER_DISTANCE: &str = "no_lower_distance";
+
+impl Step {
+    pub(super) fn stopped(self, reason: &str) -> Self {
+        Self { finished: true, stop_reason: Some(reason.into()), ..self }
+    }
+}
+
 /// A weighted sample at one temperature or tolerance.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Level {
     pub level: f64,
     /// On the user's scale, particle after particle.

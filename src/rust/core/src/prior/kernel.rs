@@ -4,7 +4,10 @@
 //! converging, log-concavity makes the density itself safe to integrate.
 
 use std::f64::consts::FRAC_1_SQRT_2;
+use std::num::NonZero;
+use std::sync::LazyLock;
 
+use gauss_quad::GaussLegendre;
 use libm::{erfc, exp, expm1, lgamma, log, log1p};
 use statrs::consts::LN_SQRT_2PI;
 use statrs::function::beta::checked_beta_reg;
@@ -13,15 +16,8 @@ use statrs::function::gamma::{checked_gamma_lr, checked_gamma_ur};
 /// Above this shape the library's incomplete gamma and beta functions lose digits.
 const LIBRARY_SHAPE: f64 = 1e3;
 
-/// The positive nodes of the 12-point Gauss-Legendre rule on (-1, 1), with their weights.
-const GAUSS_LEGENDRE: [(f64, f64); 6] = [
-    (0.125_233_408_511_468_9, 0.249_147_045_813_402_8),
-    (0.367_831_498_998_180_2, 0.233_492_536_538_354_8),
-    (0.587_317_954_286_617_4, 0.203_167_426_723_065_9),
-    (0.769_902_674_194_304_7, 0.160_078_328_543_346_2),
-    (0.904_117_256_370_474_9, 0.106_939_325_995_318_4),
-    (0.981_560_634_246_719_2, 0.047_175_336_386_511_83),
-];
+static RULE: LazyLock<GaussLegendre> =
+    LazyLock::new(|| GaussLegendre::new(NonZero::new(12).expect("it is not zero")));
 
 #[derive(Debug, Clone, Copy)]
 pub enum Kernel {
@@ -140,9 +136,7 @@ impl Kernel {
             while fall(done + step) - fallen > 5.0 {
                 step /= 2.0;
             }
-            let height = |node: f64| exp(-fall(done + 0.5 * step * (1.0 + node)));
-            let rule = GAUSS_LEGENDRE.map(|(node, weight)| weight * (height(node) + height(-node)));
-            area += 0.5 * step * rule.iter().sum::<f64>();
+            area += RULE.integrate(0.0, step, |further| exp(-fall(done + further)));
             done = if step >= length - done { length } else { done + step };
             fallen = fall(done);
         }

@@ -15,8 +15,8 @@ pub struct Batch<'a> {
     pub streams: &'a [Stream],
     /// A distance above this is reported as infinite, which lets its run stop early.
     pub tolerance: f64,
-    /// A run that falls behind this pace counts as out of tolerance, and each run gives its distance
-    /// at every stage. An evaluator that cannot stop a run early ignores it.
+    /// A run that falls behind this pace counts as out of tolerance, and each run gives its
+    /// distance at every stage. An evaluator that cannot stop a run early ignores it.
     pub pace: Option<&'a Pace>,
 }
 

@@ -95,7 +95,7 @@ impl Hits {
                 worths.push(hit.worth);
             }
             let weigh = |new: usize| proposal.log_weight(self.point(held + new)) + worths[new].ln();
-            let log_weights = context.workers.map(worths.len(), 64, weigh)?;
+            let log_weights = context.workers.map(worths.len(), 16, weigh)?;
             self.log_weights.extend(log_weights);
         }
         if any_ran { Ok(()) } else { Err(context.all_failed()) }

@@ -101,3 +101,43 @@ impl Lazy {
         (hits >= FEWEST_HITS).then(|| (0..count - 1).map(limit).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stream::Stream;
+    use crate::target::distance::Distance;
+    use crate::target::{Evaluations, Evaluator, Measure};
+    use crate::workers::Workers;
+
+    /// A run's two observations are its parameters, and the data are zero.
+    struct Echo(Measure);
+
+    impl Evaluator for Echo {
+        fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
+            self.0.set_pace(batch.pace);
+            let mut evaluations = Evaluations::default();
+            for run in batch.parameters.chunks(2) {
+                evaluations.push(&self.0, run, &[0.0; 2], batch.tolerance, None);
+            }
+            Ok(evaluations)
+        }
+    }
+
+    #[test]
+    fn spared_hits_stand_for_those_given_up_and_teach_the_limits() {
+        let (mut echo, workers) = (Echo(Measure::Distance(Distance::L1)), Workers::new(1));
+        let mut lazy = Lazy { stages: vec![0, 1], ..Lazy::default() };
+        let mut hits_and_worth = |pattern: &[f64]| {
+            let (parameters, streams) = (pattern.repeat(80), vec![Stream(1.0); 40 * pattern.len()]);
+            let runs = Runs { normals: Vec::new(), parameters, streams };
+            let outcomes = lazy.evaluate(&runs, 1.0, &mut Context::new(&mut echo, &workers));
+            let hits = outcomes.unwrap().into_iter().filter(|it| it.distance <= 1.0);
+            hits.fold((0, 0.0), |(count, worth), hit| (count + 1, worth + hit.worth))
+        };
+        let (early, late, miss) = ([0.1, 0.8], [0.8, 0.1], [0.8, 0.8]);
+        assert_eq!(hits_and_worth(&[early, early, miss].concat()), (160, 160.0));
+        assert_eq!(hits_and_worth(&[early, late, miss].concat()), (90, 160.0));
+        assert_eq!(hits_and_worth(&[early, late, miss].concat()), (160, 160.0));
+    }
+}

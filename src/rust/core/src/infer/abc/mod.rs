@@ -16,17 +16,12 @@ pub use population::Population;
 pub use recycle::Recycle;
 pub use runs::Runs;
 
-use super::Step;
+use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
 use super::weights::normalise;
 
-const MAX_RUNS: &str = "max_runs";
-const NO_LOWER_DISTANCE: &str = "no_lower_distance";
-
-impl Step {
-    fn stopped(self, reason: &str) -> Self {
-        Self { finished: true, stop_reason: Some(reason.into()), ..self }
-    }
-}
+/// The variance of a Metropolis proposal over that of its ABC target. A hit in the tails counts as
+/// much as one at the mode, so a chain leaves it only if the tails are proposed often enough.
+pub(super) const ABC_SPREAD: f64 = 2.0;
 
 /// Weights that sum to one.
 fn normalised(log_weights: &[f64]) -> Vec<f64> {

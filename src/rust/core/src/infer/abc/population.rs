@@ -129,7 +129,8 @@ impl Population {
         if self.parents.is_empty() {
             self.children.search(search, &Proposal::default(), context)
         } else {
-            self.children.search(search, &Kernel::around(&self.parents), context)
+            let kernel = Kernel::around(&self.parents, context.workers.level());
+            self.children.search(search, &kernel, context)
         }
     }
 

@@ -31,19 +31,13 @@ impl Proposal {
     /// A mixture that is wider than the hits. Runs are best spent in proportion to the prior times
     /// the square root of the chance of a hit, which about doubles a narrow posterior's variance.
     pub fn fit(hits: Cloud<'_>, stream: Stream) -> Option<Self> {
-        // Widening stops at the prior's variance.
-        let widen = |shape: &Ellipsoid, factor: f64| {
-            shape.map_eigenvalues(|variance| (factor * variance).min(variance.max(1.0)))
-        };
         let mut parts = vec![
             (PRIOR_SHARE, Ellipsoid::standard(hits.dimension())),
-            (WIDE_SHARE, widen(&Ellipsoid::fit(hits)?, WIDE_FACTOR)?),
+            (WIDE_SHARE, Ellipsoid::fit(hits)?.widened(WIDE_FACTOR)),
         ];
         for component in Mixture::fit(hits, Tails::Gaussian, MOST_COMPONENTS, stream)?.components()
         {
-            for factor in FACTORS {
-                parts.push((0.0, widen(&component.shape, factor)?));
-            }
+            parts.extend(FACTORS.map(|factor| (0.0, component.shape.widened(factor))));
         }
         Some(Self { mixture: Some(Mixture::new(Tails::Gaussian, best_shares(parts, hits))) })
     }

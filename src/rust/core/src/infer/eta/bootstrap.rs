@@ -5,13 +5,13 @@ use std::f64::consts::SQRT_2;
 
 use serde::{Deserialize, Serialize};
 
-use super::study::Study;
+use super::study::{Halt, Study, Work};
+use crate::Error;
 use crate::infer::Context;
 use crate::infer::weights::weighted_quantiles;
 use crate::prior::Prior;
 use crate::stream::Stream;
 use crate::target::loss::LossKind;
-use crate::{Error, Result};
 
 /// The ratio between neighbouring etas of the search, and the most that it tries each way.
 const GRID_RATIO: f64 = SQRT_2;
@@ -29,6 +29,17 @@ pub struct Bootstrap {
     pub kind: LossKind,
     pub replicates: usize,
     pub level: f64,
+    /// The seconds after which to give back the work so far. Pauses change no result.
+    pub pause_after: f64,
+    /// From the last pause.
+    pub work: Option<Work>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Work(Box<Work>),
+    Result(Coverage),
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -42,7 +53,7 @@ pub struct Coverage {
     pub failed: Vec<FailedReplicate>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FailedReplicate {
     /// From one.
     pub index: usize,
@@ -51,8 +62,17 @@ pub struct FailedReplicate {
 
 impl Bootstrap {
     /// `context` evaluates the loss's terms.
-    pub fn run(&self, context: &mut Context<'_>) -> Result<Coverage> {
-        let mut study = Study::new(self);
+    pub fn run(mut self, context: &mut Context<'_>) -> Result<Progress, Error> {
+        let work = self.work.take().unwrap_or_else(|| Work::new(&self));
+        let mut study = Study::new(&self, work, context);
+        match self.search(&mut study, context) {
+            Ok(coverage) => Ok(Progress::Result(coverage)),
+            Err(Halt::Paused) => Ok(Progress::Work(Box::new(study.work))),
+            Err(Halt::Failed(error)) => Err(error),
+        }
+    }
+
+    fn search(&self, study: &mut Study<'_>, context: &mut Context<'_>) -> Result<Coverage, Halt> {
         let mut eta = study.first_guess(context)?;
         let mut margins = study.margins(eta, context)?;
         for _ in 0..MOST_GRID_STEPS {
@@ -67,15 +87,16 @@ impl Bootstrap {
                 "The intervals hold the fit at every eta tried, so the data say too little about \
                  most parameters for coverage to choose one. Fix those that they cannot identify."
                     .into(),
-            ));
+            )
+            .into());
         }
-        let eta = self.descend(&mut study, eta, margins, context)?;
+        let eta = self.descend(study, eta, margins, context)?;
         let margins = study.margins(eta, context)?;
         let coverages =
             (0..self.counted.len()).map(|j| self.share_of(j, &margins, holds)).collect();
         let eta = eta * study.spread_ratio(eta, context)?;
-        let separate = study.separate.iter().flatten().count();
-        Ok(Coverage { eta, coverages, separate, failed: study.failed })
+        let separate = study.work.separate.iter().flatten().count();
+        Ok(Coverage { eta, coverages, separate, failed: study.work.failed.clone() })
     }
 
     /// A threshold is the largest eta whose interval holds the fit. Going down from `eta` finds
@@ -86,7 +107,7 @@ impl Bootstrap {
         mut eta: f64,
         mut above: Vec<f64>,
         context: &mut Context<'_>,
-    ) -> Result<f64> {
+    ) -> Result<f64, Halt> {
         let found = |log_threshold: f64| log_threshold > f64::NEG_INFINITY;
         let start = |&margin: &f64| if holds(margin) { eta.ln() } else { f64::NEG_INFINITY };
         let mut thresholds: Vec<f64> = above.iter().map(start).collect();
@@ -115,7 +136,8 @@ impl Bootstrap {
             "No eta gives the coverage asked for: the intervals of {} miss the fit too often at \
              every eta. The prior may disagree with the data, or the data may not identify it.",
             names.join(", ")
-        )))
+        ))
+        .into())
     }
 
     fn share_of(&self, parameter: usize, table: &[f64], test: impl Fn(f64) -> bool) -> f64 {

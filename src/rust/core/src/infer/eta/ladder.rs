@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::replicates::{ReplicateLoss, Replicates};
 use crate::infer::smc::{Path, Smc};
 use crate::infer::weights::{kish_size, log_sum_exp, normalise};
@@ -16,6 +18,7 @@ const TOP: f64 = 1e300;
 /// An eta is read from the levels down to this many times lower.
 const REACH: f64 = 16.0;
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ladder {
     replicate: usize,
     smc: Smc,

@@ -2,7 +2,7 @@ use approx::assert_relative_eq;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::bootstrap::Coverage;
+use super::bootstrap::{Coverage, Progress};
 use super::fisher::quadrature;
 use super::*;
 use crate::Result;
@@ -70,9 +70,12 @@ fn bootstrap_means(dimension: usize, replicates: usize, failing_size: Option<usi
         kind: LossKind::Sse,
         replicates,
         level: 0.9,
+        pause_after: f64::INFINITY,
+        work: None,
     };
     let (mut evaluator, workers) = (SquaresAboutMeans { data, failing_size }, Workers::new(1));
-    let result = bootstrap.run(&mut Context::new(&mut evaluator, &workers)).unwrap();
+    let progress = bootstrap.run(&mut Context::new(&mut evaluator, &workers));
+    let Ok(Progress::Result(result)) = progress else { panic!("{progress:?}") };
     // The log of the 10% threshold of n pairs has a standard error of 1.77 / sqrt(n).
     let error = 1.77 / ((dimension * replicates) as f64).sqrt();
     assert!((result.eta / (39.0 / 80.0)).ln().abs() < 3.0 * error, "{result:?}");

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::infer::abc::ABC_SPREAD;
 use crate::infer::replicated::replicate;
 use crate::infer::{Context, Level};
 use crate::stream::Stream;
@@ -47,12 +48,11 @@ impl Likelihood {
         }
     }
 
-    /// How much wider than the target proposals should be. A hit in the tails counts as much as one
-    /// at the mode, so a chain leaves it only if the tails are proposed often enough.
+    /// How much wider than the target proposals should be.
     pub fn spread(self) -> f64 {
         match self {
             Self::Direct => 1.0,
-            Self::Hits { .. } => 2.0,
+            Self::Hits { .. } => ABC_SPREAD,
         }
     }
 

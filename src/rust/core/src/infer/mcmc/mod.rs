@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::likelihood::{Estimate, Likelihood};
 use self::proposal::Proposal;
 use self::trace::Trace;
+use super::covariance::dot;
 use super::weights::systematic_resample;
 use super::{Context, Level, Sampler, Step};
 use crate::error::ensure_intact;
@@ -27,6 +28,8 @@ const REFITS: usize = 20;
 const SHORTEST_STRETCH: usize = 25;
 /// A tolerance may be out of reach, so the search for a start must end.
 const MOST_PILOT_RUNS: u64 = 1_000_000;
+/// A log density this much above what one mode allows shows another.
+const MISSED_MODE: f64 = 5.0;
 
 /// The uses of the seed at one iteration.
 const MOVES: u64 = 0;
@@ -41,9 +44,9 @@ pub struct Mcmc<P> {
     warmup: usize,
     /// The iterations kept of each chain.
     iterations: usize,
-    /// A small sampler of the same target, run first for the starts and the first proposal.
+    /// A small sampler of the same target, run first for the first proposal.
     pilot: Option<P>,
-    /// Without a pilot, the parameters that each chain starts from.
+    /// The parameters that each chain starts from. With none, the pilot supplies them.
     start: Vec<f64>,
     /// The sds of a fixed random walk on the user's scale. With none, proposals adapt.
     proposal_sd: Vec<f64>,
@@ -88,7 +91,7 @@ impl<P: Sampler> Sampler for Mcmc<P> {
             return self.step_pilot(pilot, context);
         }
         if self.states.is_empty() {
-            self.start_as_given(context)?;
+            self.start_as_given(None, context)?;
         }
         ensure_intact(self.states.len() == self.chains, "it lacks a chain")?;
         let total = self.warmup + self.iterations;
@@ -109,44 +112,65 @@ impl<P: Sampler> Sampler for Mcmc<P> {
 
 impl<P: Sampler> Mcmc<P> {
     fn step_pilot(&mut self, mut pilot: P, context: &mut Context<'_>) -> Result<Step> {
-        let budget = context.max_runs;
-        if matches!(self.likelihood, Likelihood::Hits { .. }) {
-            context.max_runs = budget.min(MOST_PILOT_RUNS);
+        let (budget, is_needed) = (context.max_runs, self.start.is_empty());
+        if let Likelihood::Hits { replicates, .. } = self.likelihood {
+            // A mere proposal is worth no more runs than the chains themselves.
+            let own = (self.warmup + self.iterations) as u64 * (self.chains * replicates) as u64;
+            let most = if is_needed { MOST_PILOT_RUNS } else { own.min(MOST_PILOT_RUNS) };
+            context.max_runs = budget.min(most);
         }
         let step = pilot.step(context);
-        let pilot_budget = std::mem::replace(&mut context.max_runs, budget);
-        let Step { level, finished, stop_reason, .. } = step?;
+        let is_own_limit = std::mem::replace(&mut context.max_runs, budget) < budget;
+        let Step { level, finished, stop_reason, .. } = match step {
+            // Given starts may lie where no draw from the priors does.
+            Err(Error::AllFailed(_) | Error::Sampler(_) | Error::Limit(_)) if !is_needed => {
+                return Ok(Step::default());
+            }
+            step => step?,
+        };
         match level.as_ref().filter(|level| level.level == self.likelihood.level()) {
-            Some(sample) => self.start_from(sample),
+            Some(sample) if is_needed => self.start_from(sample),
+            Some(sample) => self.start_as_given(Some(sample), context)?,
             None if !finished => self.pilot = Some(pilot),
-            None if stop_reason.is_some() && pilot_budget == budget => return Err(Error::MaxRuns),
-            None => return Err(self.likelihood.out_of_reach(level.as_ref(), context)),
+            None if stop_reason.is_some() && !is_own_limit => return Err(Error::MaxRuns),
+            None if is_needed => return Err(self.likelihood.out_of_reach(level.as_ref(), context)),
+            None => {}
         }
         Ok(Step { level, ..Step::default() })
     }
 
     fn start_from(&mut self, sample: &Level) {
         let rows = sample.parameters.chunks_exact(self.priors.len());
-        let points: Vec<Point> = rows.map(|row| Point::at(row, &self.priors)).collect();
-        let stream = self.seed.child(0, TUNING);
-        let chosen = systematic_resample(&sample.weights, self.chains, &mut stream.generator());
-        let state = |&row: &usize| State {
-            point: points[row].clone(),
+        let state = |(row, parameters)| State {
+            point: Point::at(parameters, &self.priors),
             estimate: self.likelihood.kept_by(sample, row),
         };
-        self.states = chosen.iter().map(state).collect();
+        let states: Vec<State> = rows.enumerate().map(state).collect();
+        let stream = self.seed.child(0, TUNING);
+        let chosen = systematic_resample(&sample.weights, self.chains, &mut stream.generator());
+        self.states = chosen.iter().map(|&row| states[row].clone()).collect();
         self.proposal =
-            Proposal::from_sample(&points, &sample.weights, self.likelihood.spread(), stream);
+            Proposal::from_sample(&states, &sample.weights, self.likelihood.spread(), stream);
     }
 
-    fn start_as_given(&mut self, context: &mut Context<'_>) -> Result<()> {
+    fn start_as_given(&mut self, pilot: Option<&Level>, context: &mut Context<'_>) -> Result<()> {
+        let dimension = self.priors.len();
         let streams: Vec<Stream> = self.seed.slots(0, MOVES).take(self.chains).collect();
-        ensure_intact(self.start.len() == self.chains * self.priors.len(), "it lacks a start")?;
+        ensure_intact(self.start.len() == self.chains * dimension, "it lacks a start")?;
         let estimates = self.likelihood.estimate(&self.start, &streams, context)?;
-        let points = self.start.chunks_exact(self.priors.len());
+        let points = self.start.chunks_exact(dimension);
         let state = |(row, estimate)| State { point: Point::at(row, &self.priors), estimate };
-        self.states = points.zip(estimates).map(state).collect();
-        self.proposal = Proposal::first_guess(self.priors.len(), self.likelihood.spread());
+        let given: Vec<State> = points.zip(estimates).map(state).collect();
+        pilot.inspect(|sample| self.start_from(sample));
+        // A start far above the pilot's sample is in a mode that the pilot missed. Under one mode,
+        // the log density falls short of its peak by about half the dimension.
+        let margin = dimension as f64 + MISSED_MODE;
+        let is_missed = matches!(self.likelihood, Likelihood::Direct)
+            && highest(&given) > highest(&self.states) + margin;
+        if pilot.is_none() || is_missed {
+            self.proposal = Proposal::first_guess(dimension, self.likelihood.spread());
+        }
+        self.states = given;
         Ok(())
     }
 
@@ -178,8 +202,18 @@ impl<P: Sampler> Mcmc<P> {
         Ok(())
     }
 
+    /// A chain that has yet to find any likelihood is outside the posterior, so it joins another.
+    fn replace_stranded(&mut self) {
+        let (stranded, others): (Vec<usize>, Vec<usize>) =
+            (0..self.chains).partition(|&chain| self.states[chain].estimate.is_zero());
+        for (&chain, &other) in stranded.iter().zip(others.iter().cycle()) {
+            self.states[chain] = self.states[other].clone();
+        }
+    }
+
     fn record(&mut self) {
         if self.done > self.warmup {
+            self.replace_stranded();
             return self.trace.push(&self.states);
         }
         if self.proposal_sd.is_empty() {
@@ -192,6 +226,12 @@ impl<P: Sampler> Mcmc<P> {
             }
         }
     }
+}
+
+/// The largest log density among the states, on the normal scale.
+fn highest(states: &[State]) -> f64 {
+    let height = |it: &State| it.estimate.log - dot(&it.point.normals, &it.point.normals) / 2.0;
+    states.iter().map(height).fold(f64::NEG_INFINITY, f64::max)
 }
 
 #[cfg(test)]

@@ -50,13 +50,13 @@ impl Proposal {
         Self { shape: Ellipsoid::new(vec![0.0; dimension], &covariance), spread, ..Self::default() }
     }
 
-    pub fn from_sample(points: &[Point], weights: &[f64], spread: f64, stream: Stream) -> Self {
+    pub fn from_sample(states: &[State], weights: &[f64], spread: f64, stream: Stream) -> Self {
         // Kish's size flatters a sample that was resampled.
         let worth = kish_size(weights) / 2.0;
         let mut proposal = Self {
-            pilot: points.iter().flat_map(|point| point.normals.iter().copied()).collect(),
+            pilot: states.iter().flat_map(|state| &state.point.normals).copied().collect(),
             pilot_weights: weights.iter().map(|weight| weight * worth).collect(),
-            ..Self::first_guess(points[0].normals.len(), spread)
+            ..Self::first_guess(states[0].point.normals.len(), spread)
         };
         proposal.fit(&proposal.pilot.clone(), weights, true, stream);
         proposal
@@ -139,23 +139,17 @@ impl Proposal {
 
     fn fit(&mut self, points: &[f64], weights: &[f64], detailed: bool, stream: Stream) {
         let cloud = Cloud::new(points, weights);
-        let Some(whole) = Ellipsoid::fit(cloud) else { return };
+        let Some(whole) = Ellipsoid::fit_denoised(cloud) else { return };
         if detailed {
             // One broad component covers what the others miss.
             let detail = Mixture::fit(cloud, TAILS, MOST_COMPONENTS, stream);
             let parts = detail.iter().flat_map(Mixture::components);
-            let parts = parts.map(|part| (part.share, widen(&part.shape, self.spread)));
-            let broad = (BROAD_WEIGHT, widen(&whole, BROAD_SPREAD * self.spread));
+            let parts = parts.map(|part| (part.share, part.shape.widened(self.spread)));
+            let broad = (BROAD_WEIGHT, whole.widened(BROAD_SPREAD * self.spread));
             self.mixture = Some(Mixture::new(TAILS, parts.chain([broad]).collect()));
         }
         self.shape = Some(whole);
     }
-}
-
-/// Multiplies the variances by `factor`, but takes none beyond the prior's.
-fn widen(shape: &Ellipsoid, factor: f64) -> Ellipsoid {
-    let wider = |variance: f64| (factor * variance).min(variance.max(1.0));
-    shape.map_eigenvalues(wider).unwrap_or_else(|| shape.clone())
 }
 
 /// A Gaussian random walk on the user's scale.

@@ -22,7 +22,7 @@ impl Mixture {
         let numbers = ((dimension + 1) * (dimension + 2) / 2) as f64;
         let penalty = numbers * size.ln() / (2.0 * size);
 
-        let single = Self::new(tails, vec![(1.0, Ellipsoid::fit(cloud)?)]);
+        let single = Self::new(tails, vec![(1.0, Ellipsoid::fit_denoised(cloud)?)]);
         let mut best = single.expect(cloud);
         if tails != Tails::Gaussian {
             best = best.improve(cloud).unwrap_or(best);
@@ -89,7 +89,7 @@ fn component(cloud: Cloud<'_>, shares: &[f64], pulls: &[f64]) -> Option<(f64, El
         return None;
     }
     let weights: Vec<f64> = shares.iter().zip(pulls).map(|(share, pull)| share * pull).collect();
-    Some((shares.iter().sum(), Ellipsoid::fit(Cloud::new(cloud.points, &weights))?))
+    Some((shares.iter().sum(), Ellipsoid::fit_denoised(Cloud::new(cloud.points, &weights))?))
 }
 
 impl Assignment {

@@ -1,4 +1,4 @@
-//! An unbounded coordinate for one parameter.
+//! An unbounded coordinate for each parameter.
 //!
 //! It folds smoothly at the bounds, so that a minimum on a bound is an ordinary minimum, where a
 //! logit would put it at infinity behind a plateau.
@@ -12,8 +12,30 @@ pub fn quartile_range(prior: &Prior) -> f64 {
     prior.quantile(0.75) - prior.quantile(0.25)
 }
 
+/// The coordinates that the searches share.
+pub struct Space(Vec<Coordinate>);
+
+impl Space {
+    pub fn new(priors: &[Prior]) -> Self {
+        Self(priors.iter().map(Coordinate::new).collect())
+    }
+
+    /// Of one position after another.
+    pub fn parameters(&self, positions: &[f64]) -> impl Iterator<Item = f64> {
+        positions.iter().zip(self.0.iter().cycle()).map(|(&at, axis)| axis.parameter(at))
+    }
+
+    pub fn position(&self, point: &[f64]) -> Vec<f64> {
+        point.iter().zip(&self.0).map(|(&x, axis)| axis.position(x)).collect()
+    }
+
+    pub fn steps(&self, share: f64) -> Vec<f64> {
+        self.0.iter().map(|axis| share * axis.spread).collect()
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
-pub struct Coordinate {
+struct Coordinate {
     bounds: (f64, f64),
     logged: bool,
     /// The bounds on the plain or the log scale.
@@ -21,11 +43,11 @@ pub struct Coordinate {
     /// The width of the fold at a single bound.
     bend: f64,
     /// The distance between the prior's quartiles on this coordinate.
-    pub spread: f64,
+    spread: f64,
 }
 
 impl Coordinate {
-    pub fn new(prior: &Prior) -> Self {
+    fn new(prior: &Prior) -> Self {
         let (bounds, low, high) = (prior.bounds(), prior.quantile(0.25), prior.quantile(0.75));
         let logged = bounds.0 >= 0.0 && high > DECADES * low;
         let scaled = |x: f64| if logged { x.ln() } else { x };
@@ -35,7 +57,7 @@ impl Coordinate {
         Self { spread: (axis.position(high) - axis.position(low)).abs(), ..axis }
     }
 
-    pub fn parameter(&self, at: f64) -> f64 {
+    fn parameter(&self, at: f64) -> f64 {
         let (lower, upper) = self.ends;
         let gap = || at * at / (at.hypot(self.bend) + self.bend);
         let scaled = match (lower.is_finite(), upper.is_finite()) {
@@ -47,7 +69,7 @@ impl Coordinate {
         (if self.logged { scaled.exp() } else { scaled }).clamp(self.bounds.0, self.bounds.1)
     }
 
-    pub fn position(&self, parameter: f64) -> f64 {
+    fn position(&self, parameter: f64) -> f64 {
         let (lower, upper) = self.ends;
         let scaled = if self.logged { parameter.max(f64::MIN_POSITIVE).ln() } else { parameter };
         let unfold = |gap: f64| (gap.max(0.0) * (gap + 2.0 * self.bend)).sqrt();

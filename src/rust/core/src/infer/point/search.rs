@@ -1,35 +1,39 @@
 //! One search by the matrix adaptation evolution strategy: CMA-ES in the form that updates a
 //! square root of the covariance directly, and so needs no factoring.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, DVector};
 use rand::RngExt;
 use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
 
-use crate::stream::Generator;
+use crate::stream::Stream;
 
 /// How many generations running must show a small spread of losses.
 const PATIENCE: usize = 3;
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Search {
     pub best: Vec<f64>,
     pub least: f64,
-    rates: Rates,
-    generator: Generator,
-    origin: DVector<f64>,
+    stream: Stream,
+    origin: Vec<f64>,
     first_steps: Vec<f64>,
-    mean: DVector<f64>,
+    mean: Vec<f64>,
     step: f64,
-    /// Turns standard normal draws into directions.
-    shape: DMatrix<f64>,
+    /// The matrix that turns standard normal draws into directions, column after column.
+    shape: Vec<f64>,
     /// A fading sum of the draws that were selected, whose length steers the step.
-    path: DVector<f64>,
-    /// This generation, a column for each candidate.
-    draws: DMatrix<f64>,
-    directions: DMatrix<f64>,
-    candidates: DMatrix<f64>,
+    path: Vec<f64>,
     generation: usize,
     last_gain: usize,
-    recent_spreads: [f64; PATIENCE],
+    recent_spreads: Vec<f64>,
+}
+
+/// A column for each candidate.
+pub struct Generation {
+    draws: DMatrix<f64>,
+    directions: DMatrix<f64>,
+    pub candidates: DMatrix<f64>,
 }
 
 /// The strategy's usual settings for a number of dimensions.
@@ -44,7 +48,7 @@ struct Rates {
 
 impl Rates {
     fn new(dimension: f64) -> Self {
-        let parents = (2.0 + 1.5 * dimension.ln()).ceil().max(4.0);
+        let parents = parents(dimension);
         let raw = (1..=parents as usize).map(|rank| ((parents + 0.5) / rank as f64).ln());
         let total: f64 = raw.clone().sum();
         let weights: Vec<f64> = raw.map(|weight| weight / total).collect();
@@ -56,50 +60,54 @@ impl Rates {
     }
 }
 
+fn parents(dimension: f64) -> f64 {
+    (2.0 + 1.5 * dimension.ln()).ceil().max(4.0)
+}
+
 impl Search {
-    pub fn new(start: Vec<f64>, loss: f64, steps: Vec<f64>, generator: Generator) -> Self {
-        let dimension = start.len();
-        let rates = Rates::new(dimension as f64);
-        let generation = DMatrix::zeros(dimension, 2 * rates.weights.len());
+    pub fn new(start: Vec<f64>, loss: f64, steps: Vec<f64>, stream: Stream) -> Self {
         Self {
-            origin: DVector::from_column_slice(&start),
-            mean: DVector::from_column_slice(&start),
+            origin: start.clone(),
+            mean: start.clone(),
+            path: vec![0.0; start.len()],
             best: start,
             least: loss,
-            rates,
-            generator,
+            stream,
             step: 1.0,
-            shape: DMatrix::from_diagonal(&DVector::from_column_slice(&steps)),
+            shape: DMatrix::from_diagonal(&DVector::from_column_slice(&steps)).data.into(),
             first_steps: steps,
-            path: DVector::zeros(dimension),
-            draws: generation.clone(),
-            directions: generation.clone(),
-            candidates: generation,
             generation: 0,
             last_gain: 0,
-            recent_spreads: [f64::INFINITY; PATIENCE],
+            recent_spreads: vec![f64::INFINITY; PATIENCE],
         }
     }
 
-    /// The next generation, candidate after candidate.
-    pub fn ask(&mut self) -> &[f64] {
-        self.draws.apply(|draw| *draw = self.generator.sample(StandardNormal));
-        for (i, mut candidate) in self.candidates.column_iter_mut().enumerate() {
-            self.directions.column_mut(i).gemv(1.0, &self.shape, &self.draws.column(i), 0.0);
-            candidate.copy_from(&self.mean);
-            candidate.axpy(self.step, &self.directions.column(i), 1.0);
-        }
-        self.candidates.as_slice()
+    fn shape(&self) -> DMatrixView<'_, f64> {
+        DMatrixView::from_slice(&self.shape, self.mean.len(), self.mean.len())
     }
 
-    pub fn tell(&mut self, losses: &[f64]) {
+    pub fn ask(&self) -> Generation {
+        let dimension = self.mean.len();
+        let count = 2 * parents(dimension as f64) as usize;
+        let mut generator = self.stream.child(1, self.generation as u64).generator();
+        let draws = DMatrix::from_fn(dimension, count, |_, _| generator.sample(StandardNormal));
+        let mut directions = draws.clone();
+        // A library's matrix product may fuse its operations on some processors and not on others.
+        for (mut direction, draw) in directions.column_iter_mut().zip(draws.column_iter()) {
+            direction.gemv(1.0, &self.shape(), &draw, 0.0);
+        }
+        let candidates = directions.map_with_location(|j, _, x| self.mean[j] + self.step * x);
+        Generation { draws, directions, candidates }
+    }
+
+    pub fn tell(&mut self, generation: &Generation, losses: &[f64]) {
         let mut ranked: Vec<usize> = (0..losses.len()).collect();
         ranked.sort_by(|&a, &b| losses[a].total_cmp(&losses[b]));
         let lowest = losses[ranked[0]];
         self.generation += 1;
         if lowest < self.least {
             (self.least, self.last_gain) = (lowest, self.generation);
-            self.best.copy_from_slice(self.candidates.column(ranked[0]).as_slice());
+            self.best.copy_from_slice(generation.candidates.column(ranked[0]).as_slice());
         }
         let spread = losses[ranked[losses.len() - 1]] - lowest;
         self.recent_spreads[self.generation % PATIENCE] = spread;
@@ -107,32 +115,36 @@ impl Search {
         if lowest.is_infinite()
             || (spread <= 1e-8 * lowest.abs() && lowest - self.least > 1e3 * spread)
         {
-            self.recent_spreads = [f64::INFINITY; PATIENCE];
+            self.recent_spreads.fill(f64::INFINITY);
             self.mean.copy_from_slice(&self.best);
             self.step /= 2.0;
         } else {
-            self.adapt(&ranked);
+            self.adapt(generation, &ranked);
         }
     }
 
-    fn adapt(&mut self, ranked: &[usize]) {
-        let Rates { weights, effective_parents, path, rank_one, rank_many } = &self.rates;
-        self.path *= 1.0 - path;
-        let gain = (effective_parents * path * (2.0 - path)).sqrt();
-        for (&i, weight) in ranked.iter().zip(weights) {
-            self.mean.axpy(self.step * weight, &self.directions.column(i), 1.0);
-            self.path.axpy(gain * weight, &self.draws.column(i), 1.0);
+    fn adapt(&mut self, Generation { draws, directions, .. }: &Generation, ranked: &[usize]) {
+        let dimension = self.mean.len();
+        let rates = Rates::new(dimension as f64);
+        let mut path = DVector::from_column_slice(&self.path) * (1.0 - rates.path);
+        let gain = (rates.effective_parents * rates.path * (2.0 - rates.path)).sqrt();
+        for (&i, weight) in ranked.iter().zip(&rates.weights) {
+            let moves = self.mean.iter_mut().zip(directions.column(i));
+            moves.for_each(|(mean, direction)| *mean += self.step * weight * direction);
+            path.axpy(gain * weight, &draws.column(i), 1.0);
         }
-        let along_path = &self.shape * &self.path;
-        self.shape.ger(rank_one / 2.0, &along_path, &self.path, 1.0 - (rank_one + rank_many) / 2.0);
-        for (&i, weight) in ranked.iter().zip(weights) {
-            let rate = rank_many / 2.0 * weight;
-            self.shape.ger(rate, &self.directions.column(i), &self.draws.column(i), 1.0);
+        let along_path = self.shape() * &path;
+        let mut shape = DMatrixViewMut::from_slice(&mut self.shape, dimension, dimension);
+        let kept = 1.0 - (rates.rank_one + rates.rank_many) / 2.0;
+        shape.ger(rates.rank_one / 2.0, &along_path, &path, kept);
+        for (&i, weight) in ranked.iter().zip(&rates.weights) {
+            shape.ger(rates.rank_many / 2.0 * weight, &directions.column(i), &draws.column(i), 1.0);
         }
-        let length = self.path.norm_squared() / self.mean.len() as f64;
-        self.step *= (path / 2.0 * (length - 1.0)).min(1.0).exp();
+        let length = path.norm_squared() / dimension as f64;
+        self.path = path.data.into();
+        self.step *= (rates.path / 2.0 * (length - 1.0)).min(1.0).exp();
         // Along a direction that the loss ignores, nothing else keeps the step from exploding.
-        for (j, row) in self.shape.row_iter().enumerate() {
+        for (j, row) in shape.row_iter().enumerate() {
             let reach = 50.0 * self.first_steps[j] + (self.mean[j] - self.origin[j]).abs() / 4.0;
             self.step = self.step.min(reach / row.norm());
         }
@@ -144,7 +156,7 @@ impl Search {
         let is_level = self.recent_spreads.iter().all(|&s| s <= spread * self.least.abs());
         let is_pinned = |j: usize| {
             let resolution = 1e-14 * (self.mean[j].abs() + 1e-3 * self.first_steps[j]);
-            self.step * self.shape.row(j).norm() <= resolution
+            self.step * self.shape().row(j).norm() <= resolution
         };
         is_level
             || (0..dimension).all(is_pinned)

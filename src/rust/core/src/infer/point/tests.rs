@@ -8,8 +8,11 @@ use crate::workers::Workers;
 fn minimise(priors: &[Prior], seed: u32, loss: impl Fn(&[f64]) -> f64) -> PointFit {
     let (priors, seed) = (priors.to_vec(), Stream(f64::from(seed)));
     let (mut evaluator, workers) = (FnEvaluator(|x: &[f64], _| loss(x)), Workers::new(1));
-    let search = PointSearch { priors, seed, starts: 8, given: Vec::new() };
-    search.run(&mut Context::new(&mut evaluator, &workers)).unwrap()
+    let (given, searches, restarts, restarted_at, fit) = Default::default();
+    let mut search =
+        PointSearch { priors, seed, starts: 8, given, searches, restarts, restarted_at, fit };
+    while !search.step(&mut Context::new(&mut evaluator, &workers)).unwrap().finished {}
+    search.fit
 }
 
 fn uniform(lower: f64, upper: f64) -> Prior {
@@ -49,7 +52,7 @@ fn bounds_are_reached_and_priors_limit_nothing_else() {
     ];
     let loss = |x: &[f64]| x[0] - x[1] + (x[2] - 500.0).powi(2) + (x[3] / 3e-9).ln().powi(2);
     let fit = minimise(&priors, 1, loss);
-    assert_eq!(fit.on_bound, [true, true, false, false]);
+    assert_eq!(fit.on_bound, [0, 1]);
     assert_eq!(fit.parameters[..2], [2.0, 0.5]);
     assert_abs_diff_eq!(fit.parameters[2], 500.0, epsilon = 1e-5);
     assert_abs_diff_eq!(fit.parameters[3], 3e-9, epsilon = 1e-13);

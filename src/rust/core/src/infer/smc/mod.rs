@@ -11,6 +11,7 @@ pub use self::moves::Moves;
 use self::moves::{Mover, Tuning};
 use self::particles::Particles;
 pub use self::path::Path;
+use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
 use super::weights::{kish_size, systematic_resample};
 use super::{Context, Level, Sampler, Step};
 use crate::prior::Prior;
@@ -90,9 +91,19 @@ impl Sampler for Smc {
                 "The sampler has taken {MOST_LEVELS} steps, which is the limit. Lower `target_cess`."
             )));
         }
-        match self.path.next(current, &self.run.particles, self.target_cess, &self.schedule)? {
-            Some(level) => self.advance(current, level, context),
-            None => Ok(stopped("no_lower_distance", "no particle has a low enough distance")),
+        let next =
+            self.path.next(current, &self.run.particles, self.target_cess, &self.schedule)?;
+        let Some(level) = next else {
+            return Ok(stopped(NO_LOWER_DISTANCE, "no particle has a low enough distance"));
+        };
+        let before = context.ledger.clone();
+        match self.advance(current, level, context) {
+            // With no target, the task was to go as low as the budget allows.
+            Err(Error::MaxRuns) if current.is_some() && self.path.end(&self.schedule).is_none() => {
+                context.ledger = before;
+                Ok(Step::default().stopped(MAX_RUNS))
+            }
+            outcome => outcome,
         }
     }
 }
@@ -126,7 +137,7 @@ impl Smc {
         let mut run = self.run.clone();
         let size_before = kish_size(&run.particles.weights);
         run.evidence.log += self.path.reweight(from, level, &mut run.particles);
-        run.tuning.fit(self.moves, &run.particles, stream(Round::Fitting), context.workers)?;
+        run.tuning.fit(self, &run.particles, stream(Round::Fitting), context.workers)?;
 
         let effective_size = kish_size(&run.particles.weights);
         run.evidence.variance += (1.0 / effective_size - 1.0 / size_before).max(0.0);
@@ -214,11 +225,6 @@ impl Smc {
 }
 
 fn stopped(reason: &str, cause: &str) -> Step {
-    Step {
-        level: None,
-        finished: true,
-        stop_reason: Some(reason.into()),
-        notes: vec![format!("The tolerance was lowered no further, since {cause}.")],
-        progress: 1.0,
-    }
+    let notes = vec![format!("The tolerance was lowered no further, since {cause}.")];
+    Step { notes, progress: 1.0, ..Step::default() }.stopped(reason)
 }

@@ -8,9 +8,10 @@ use super::evidence::Evidence;
 use super::particles::Particles;
 use super::scale::Scale;
 use super::sweep::{Kernel, Sweeper};
-use super::{Round, Run, Smc};
+use super::{Path, Round, Run, Smc};
 use crate::Result;
 use crate::infer::Context;
+use crate::infer::abc::ABC_SPREAD;
 use crate::infer::covariance::{Cloud, Ellipsoid};
 use crate::infer::mixture::{Mixture, Tails};
 use crate::infer::weights::correlation;
@@ -61,7 +62,7 @@ impl Tuning {
     /// A fold moves by a fit to the others: a fit to itself or its relatives would bias the evidence.
     pub fn fit(
         &mut self,
-        moves: Moves,
+        smc: &Smc,
         particles: &Particles,
         stream: Stream,
         workers: &Workers,
@@ -69,7 +70,7 @@ impl Tuning {
         let (count, all) =
             (particles.count(), Cloud::new(&particles.positions, &particles.weights));
         let single = |tails, shape| Mixture::new(tails, vec![(1.0, shape)]);
-        let fits = if let Moves::RandomWalk { .. } = moves {
+        let fits = if let Moves::RandomWalk { .. } = smc.moves {
             vec![Ellipsoid::fit(all).map(|shape| single(Tails::Gaussian, shape))]
         } else {
             self.fold_starts = (1..FOLDS).map(|fold| fold * count / FOLDS).collect();
@@ -77,7 +78,12 @@ impl Tuning {
                 let mut weights = particles.weights.clone();
                 weights[fold * count / FOLDS..(fold + 1) * count / FOLDS].fill(0.0);
                 let others = Cloud::new(all.points, &weights);
-                Mixture::fit(others, TAILS, MOST_COMPONENTS, stream.child(0, fold as u64))
+                let fit =
+                    Mixture::fit(others, TAILS, MOST_COMPONENTS, stream.child(0, fold as u64));
+                match smc.path {
+                    Path::Temperature { .. } => fit,
+                    Path::Tolerance { .. } => fit.map(|fit| fit.widened(ABC_SPREAD)),
+                }
             })?
         };
         self.mixtures.resize(fits.len(), single(TAILS, Ellipsoid::standard(all.dimension())));
