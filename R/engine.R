@@ -3,14 +3,15 @@
 #' One model runs on any engine. The first two are deterministic and the others stochastic.
 #'
 #' * `engine_ode()` solves the differential equations with an adaptive step, and changes to a stiff
-#'   method when a run needs one.
+#'   method when a run needs one and the model has at most 1,000 equations.
 #' * `engine_difference()` moves `rate * dt` at each step, scaled down where a source would be
 #'   overdrawn.
 #' * `engine_chain_binomial()` draws the exits from each compartment together, leaving with
 #'   probability `1 - exp(-hazard * dt)`. Inflows are Poisson.
 #' * `engine_gillespie()` simulates every event exactly, also when rates depend on time.
 #'
-#' A run fails, with its reason, after 100 million events or 10 million steps.
+#' A run fails, with its reason, after 100 million events, 10 million steps, or a million scheduled
+#' events or jumps of its rates in time.
 #'
 #' @param rtol,atol The relative and absolute error allowed in each step. If a compartment
 #'   starts between 0 and 1, as the seed of a model in proportions does, `atol` is in units of the
@@ -73,6 +74,14 @@ check_engine <- function(engine, call = rlang::caller_env()) {
   if (!inherits(engine, "tempera_engine")) {
     stop_argument(engine, "an engine, such as `engine_ode()`", FALSE, "engine", call)
   }
+  # A loop of single runs gives the same engine each time, and would feel the checks.
+  if (!identical(engine, the$checked_engine)) {
+    the$checked_engine <- check_engine_settings(engine, call)
+  }
+  invisible(engine)
+}
+
+check_engine_settings <- function(engine, call) {
   name <- if (is.list(engine)) .subset2(engine, "name")
   limits <- if (is_string(name)) engine_limits[[name]]
   if (is.null(limits)) stop_damaged_part(engine, "name", call)
@@ -82,7 +91,7 @@ check_engine <- function(engine, call = rlang::caller_env()) {
     if (!valid) stop_damaged_part(engine, setting, call)
   }
   if (length(engine) > length(limits) + 1) check_known_parts(engine, c("name", names(limits)), call)
-  invisible(engine)
+  engine
 }
 
 is_stochastic <- function(engine) engine$name %in% c("chain_binomial", "gillespie")

@@ -29,6 +29,7 @@ simulate.tempera_function_model <- function(object, nsim = 1, seed = NULL, ..., 
   if (!object$vectorised) first <- stats::setNames(c(first), colnames(first))
   size <- max(length(with_stream(streams[[1]], object$f(first))), 1)
   check_output_size(as.double(nsim) * size, rlang::current_env())
+  check_room_for_runs(nsim, size, "nsim", rlang::current_env())
   sets <- sets[, rep_len(seq_len(ncol(sets)), nsim), drop = FALSE]
   values <- keeping_random_state(run_function_model(object, sets, streams, size))
   data.frame(run = rep(seq_len(nsim), each = size), time = seq_len(size), value = c(values))

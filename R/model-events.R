@@ -46,9 +46,9 @@ at_time <- function(time, ..., every = NULL, until = NULL) {
     if (is_formula(x)) {
       return(read_one_sided(x, arg, call))
     }
-    check_times(x, arg, call)
+    x <- read_schedule(x, arg, call)
     if (arg == "until") check_number(as.double(x), arg = arg, call = call)
-    plain_times(x)
+    x
   }, schedule, names(schedule))
   structure(list(schedule = schedule, assignments = assignments), class = "tempera_event")
 }
@@ -90,6 +90,8 @@ read_events <- function(events, call) {
     )
     check_intact(event, call)
   }
+  times <- vapply(events, function(event) length(event$schedule$time), 0)
+  if (sum(times) > model_limits$events) stop_limit("listed times of events", "events", call)
   events
 }
 
@@ -114,6 +116,12 @@ lower_event <- function(plan, origin, scope) {
     })
   )
   set <- spread_over_stages(lower_assignments(plan$assignments, "An event", scope), scope)
+  scope$event_values <- scope$event_values + as.double(length(nodes$time)) * length(set$states)
+  if (scope$event_values > model_limits$event_values) {
+    stop_limit("values set by events, counting every listed time and level", "event_values",
+      scope$call
+    )
+  }
   last <- if (is.null(nodes$every)) nodes$time else nodes$until
   periods <- if (is.null(last)) nodes$every else period_unless_past(nodes$every, last, scope)
   Map(function(time, every) c(list(time = time, every = every, until = nodes$until), set),

@@ -1,14 +1,17 @@
 # Users' formulas as plain calls, and errors that show them. A `site` is anything with the
 # `formula` being read and the user's `call`.
 
-model_limits <- list(depth = 6000, terms = 1e6, states = 1e5, cells = 2.5e7, nodes = 5e6)
+model_limits <- list(
+  depth = 6000, terms = 1e6, states = 1e5, cells = 2.5e7, nodes = 5e6, names = 1e6, events = 1e5,
+  event_values = 5e6
+)
 
 # The formula as a bare call with its `!!` values inserted, so that it holds no environment.
 read_formula <- function(formula, call) {
   site <- list(formula = as.call(as.list(unclass(formula))), call = call)
   symbols <- scan_symbols(site$formula, call)
   if ("!" %in% symbols) {
-    site$formula <- tryCatch(
+    inserted <- tryCatch(
       # Given a formula itself, rlang would leave its left side alone.
       rlang::expr_interp(call("list", site$formula), environment(formula) %||% baseenv())[[2]],
       error = function(error) {
@@ -17,7 +20,8 @@ read_formula <- function(formula, call) {
         )
       }
     )
-    symbols <- scan_symbols(site$formula, call)
+    symbols <- scan_symbols(inserted, call)
+    site$formula <- inserted
   }
   if ("" %in% symbols) stop_formula("A formula has an empty argument.", site)
   site$formula
@@ -28,22 +32,24 @@ is_formula <- function(x) is.call(x) && identical(x[[1]], quote(`~`)) && length(
 # The names in an expression. It is checked level by level, before anything recursive sees it.
 scan_symbols <- function(expression, call) {
   level <- list(expression)
-  symbols <- list()
+  levels <- list()
   terms <- 0
   while (length(level) > 0) {
     terms <- terms + sum(lengths(level))
     if (terms > model_limits$terms) stop_limit("terms in a formula", "terms", call)
-    if (length(symbols) > model_limits$depth) stop_limit("levels of nesting", "depth", call)
+    if (length(levels) > model_limits$depth) stop_limit("levels of nesting", "depth", call)
     parts <- unlist(lapply(level, as.vector, "list"), recursive = FALSE, use.names = FALSE)
-    names <- vapply(parts[vapply(parts, is.symbol, NA)], as.character, "")
-    if ("function" %in% names && any(vapply(level, crashes_deparse, NA))) {
-      # The caller is not shown, since it may hold the formula.
-      stop_tempera("A formula holds a malformed {.code function}.", "formula", call = NULL)
-    }
-    symbols[[length(symbols) + 1]] <- names
+    # Assigning into a list would make R search all of `parts`, by recursion, for a cycle.
+    levels <- c(levels, list(parts))
     level <- parts[vapply(parts, is.call, NA)]
   }
-  unlist(symbols)
+  parts <- unlist(levels, recursive = FALSE)
+  symbols <- vapply(parts[vapply(parts, is.symbol, NA)], as.character, "")
+  if ("function" %in% symbols && any(vapply(Filter(is.call, parts), crashes_deparse, NA))) {
+    # The caller is not shown, since it may hold the formula.
+    stop_tempera("A formula holds a malformed {.code function}.", "formula", call = NULL)
+  }
+  symbols
 }
 
 crashes_deparse <- function(x) {
@@ -51,7 +57,7 @@ crashes_deparse <- function(x) {
 }
 
 stop_limit <- function(what, limit, call) {
-  limit <- format(model_limits[[limit]], big.mark = ",", scientific = FALSE)
+  limit <- format_count(model_limits[[limit]])
   stop_tempera("A model can have at most {limit} {what}.", "limit", call = call)
 }
 

@@ -25,20 +25,24 @@ composite_functions <- list(
   "||" = function(x, y) x | y,
   "if" = function(condition, yes, no) ifelse(condition, yes, no),
   as.numeric = function(x) x,
+  as.double = function(x) x,
+  as.integer = function(x) trunc(x),
   mean = function(x) sum(x) / sum(x^0),
   xor = function(x, y) (x | y) & !(x & y),
   log = function(x, base) {
     ifelse(base == 10, log10(x), ifelse(base == 2, log2(x), log(x) / log(base)))
   },
-  # Adding a large number and taking it away rounds `x`. With `round()` or `%%`, the engines would
-  # stop at every period to look for a jump.
+  # Adding a large number and taking it away rounds `x`, to a whole or an even number. With
+  # `round()` or `%%`, the engines would stop at every period to look for a jump.
   cospi = function(x) {
-    rest <- x - ((x + 3 * 2^52) - 3 * 2^52)
-    ifelse(rest == 0.5 | rest == -0.5, 0, cos(pi * rest))
+    whole <- (x + 0.5 + 3 * 2^51) - 3 * 2^51
+    odd <- whole - ((whole + 3 * 2^52) - 3 * 2^52)
+    (2 * (1 - odd) * (1 + odd) - 1) * sin(pi * (x - whole + 0.5))
   },
   sinpi = function(x) {
-    rest <- x - ((x + 3 * 2^52) - 3 * 2^52)
-    ifelse(rest == 1 | rest == -1, 0, sin(pi * rest))
+    whole <- (x + 3 * 2^51) - 3 * 2^51
+    odd <- whole - ((whole + 3 * 2^52) - 3 * 2^52)
+    (2 * (1 - odd) * (1 + odd) - 1) * sin(pi * (x - whole))
   },
   tanpi = function(x) {
     rest <- x - ((x + 3 * 2^51) - 3 * 2^51)

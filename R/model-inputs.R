@@ -3,8 +3,8 @@
 #' Gives a model an input, such as mobility or rainfall, that formulas use by the name it has in
 #' `inputs`. No engine steps over a change in it.
 #'
-#' @param time Distinct times, as numbers or dates, in any order. Dates need data or output times
-#'   that are dates too.
+#' @param time Distinct times, as numbers or dates, in any order. Text is read as in
+#'   [calibration()]. Dates need data or output times that are dates too.
 #' @param value A value for each time. For an input that varies by level, a matrix or data frame
 #'   with a row for each time and a column named after each level of one stratum.
 #' @param interpolation `"constant"` holds each value until the next time, and `"linear"` joins
@@ -26,7 +26,7 @@
 time_series <- function(time, value, interpolation = c("constant", "linear"),
                         outside = c("error", "hold"), ...) {
   check_no_dots(...)
-  check_times(time)
+  time <- read_schedule(time, "time", environment())
   check_given(value)
   interpolation <- check_choice(interpolation, c("constant", "linear"))
   outside <- check_choice(outside, c("error", "hold"))
@@ -45,7 +45,7 @@ time_series <- function(time, value, interpolation = c("constant", "linear"),
   order <- order(time)
   structure(
     list(
-      time = plain_times(time)[order], value = value[order, , drop = FALSE],
+      time = time[order], value = value[order, , drop = FALSE],
       interpolation = interpolation, outside = outside
     ),
     class = "tempera_time_series"
@@ -74,6 +74,17 @@ is_date <- function(x) inherits(x, "Date")
 check_times <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
   if (missing(x)) check_given(x, arg, call)
   check_numbers(if (is_date(x)) unclass(x) else x, arg = arg, call = call)
+  invisible(x)
+}
+
+# The times of an input or event, which are read as those of data are.
+read_schedule <- function(x, arg, call) {
+  if (missing(x)) check_given(x, arg, call)
+  if (is.character(x) || is.factor(x) || inherits(x, "POSIXt")) {
+    clock <- read_times(x, arg, call)
+    x <- (clock$origin %||% 0) + clock$time
+  }
+  plain_times(check_times(x, arg, call))
 }
 
 plain_times <- function(x) if (is_date(x)) .Date(as.double(x)) else as.double(x)

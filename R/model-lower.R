@@ -55,6 +55,7 @@ new_scope <- function(model, call) {
   names_to <- function() new.env(parent = emptyenv())
   scope <- list2env(parent = emptyenv(), list(
     call = call, strata = model$strata, graph = new_graph(),
+    output_count = 0, event_values = 0,
     fields = names_to(), states = names_to(), counters = names_to(), indexed = names_to(),
     flows = new_table(rate = integer(), origin = integer()),
     reactants = terms(), products = terms(),

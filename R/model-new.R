@@ -27,7 +27,8 @@
 #' `if` with `else`, `min`, `max`, `pmin`, `pmax`, `sum`, `mean`, `abs`, `sign`, `sqrt`, `exp`,
 #' `expm1`, `log`, `log1p`, `log2`, `log10`, `floor`, `ceiling`, `trunc`, `round`, `signif`,
 #' `gamma`, `lgamma`, `factorial`, `lfactorial`, `choose` (with a fixed `k`), `plogis`, `qlogis`,
-#' and the trigonometric and hyperbolic functions with their inverses, `cospi`, `sinpi` and `tanpi`.
+#' and the trigonometric and hyperbolic functions with their inverses, `cospi`, `sinpi` and `tanpi`;
+#' and `as.numeric`, `as.double` and `as.integer`.
 #'
 #' * `incidence(flow, window)` is the amount through a named flow in the window that ends at the
 #'   output time. `window` is a number or `"since_last"`, and defaults to the spacing of evenly
@@ -46,6 +47,8 @@
 #' * `c(young = a, old = b)` gives a value for each level.
 #' * In `contacts %*% (I / N)`, `contacts` is a matrix in `parameters` whose rows are the groups
 #'   being infected. Matrices are fixed, but can be scaled, added and transposed with `t()`.
+#' * A data frame, as from [read.csv()], serves as a matrix or as a value for each level, with the
+#'   levels as its row names or in its first column.
 #' * `transfer(c(S, I, R), "age") ~ M` moves units between levels, by a from-by-to matrix of
 #'   per-capita rates. Its diagonal is ignored. The incidence of a named transfer counts departures.
 #' * A parameter varies by level when its value is a named vector or array, in which `NA` leaves a
@@ -54,7 +57,9 @@
 #'
 #' @section Limits:
 #' A formula can nest 6,000 deep and hold a million terms. A model can have 100,000 states,
-#' counting every level and stage, matrices of 25 million cells, and 5 million operations.
+#' counting every level and stage, a million each of parameters, outputs and levels of a stratum,
+#' matrices of 25 million cells, and 5 million operations. Its events can list 100,000 times, and
+#' set 5 million values over all of those. For the limits of a run, see [engines].
 #'
 #' @param ... Formulas, or lists of them, in any order.
 #' @param init The state at `t0`: a list of numbers, such as `S = 762`, and formulas of parameters,

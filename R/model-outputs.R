@@ -45,6 +45,10 @@ lower_outputs <- function(model, observation_plans, scope) {
 
 output_part <- function(name, dims, arguments, traits, scope) {
   present <- which(!is.na(Reduce(pmax.int, arguments)))
+  scope$output_count <- scope$output_count + length(present)
+  if (scope$output_count > model_limits$names) {
+    stop_limit("outputs, counting every level", "names", scope$call)
+  }
   padded <- matrix(zero_node, 3, length(present))
   for (i in seq_along(arguments)) padded[i, ] <- arguments[[i]][present]
   names <- if (length(present) > 0) cell_names(name, dims, scope$strata)[present]

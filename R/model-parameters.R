@@ -18,6 +18,9 @@ store_parameters <- function(model, table, call) {
   matrices <- table[fixed]
   table <- table[!fixed]
   values <- lapply(table, `[[`, "values")
+  if (sum(lengths(values)) > model_limits$names) {
+    stop_limit("parameters, counting every level", "names", call)
+  }
   shapes <- Map(function(entry, end) {
     list(dims = entry$dims, slots = seq.int(to = end, length.out = length(entry$values)))
   }, table, cumsum(lengths(values)))

@@ -2,21 +2,29 @@
 
 output_nodes <- function(model, output) model$flat$outputs$arguments[3 * output - 2:0] + 1
 
-# The leaves of one kind that an output reads, numbered from 1.
-output_leaves <- function(model, output, kind) {
+# For each of `outputs`, the leaves of one kind that it reads, numbered from 1.
+leaves_by_output <- function(model, outputs, kind) {
   graph <- model$flat$graph
   starts <- cumsum(graph$arity) - graph$arity + 1
-  nodes <- fresh <- output_nodes(model, output)
-  while (length(fresh) > 0) {
-    fresh <- setdiff(graph$operands[sequence(graph$arity[fresh], starts[fresh])] + 1, nodes)
-    nodes <- c(nodes, fresh)
-  }
-  graph$value[nodes[graph$operations[graph$operation[nodes] + 1] == kind]] + 1
+  is_kind <- unlist(graph$operations) == kind
+  lapply(outputs, function(output) {
+    nodes <- fresh <- output_nodes(model, output)
+    while (length(fresh) > 0) {
+      fresh <- setdiff(graph$operands[sequence(graph$arity[fresh], starts[fresh])] + 1, nodes)
+      nodes <- c(nodes, fresh)
+    }
+    graph$value[nodes[is_kind[graph$operation[nodes] + 1]]] + 1
+  })
 }
 
-counts_since_last <- function(model, output) {
+output_leaves <- function(model, output, kind) leaves_by_output(model, output, kind)[[1]]
+
+counts_since_last <- function(model, outputs) {
   since_last <- is.infinite(model$flat$incidences$window)
-  any(since_last) && any(since_last[output_leaves(model, output, "incidence")])
+  if (!any(since_last)) {
+    return(logical(length(outputs)))
+  }
+  vapply(leaves_by_output(model, outputs, "incidence"), function(read) any(since_last[read]), NA)
 }
 
 # For each node: 0 if it is constant in time, 1 if it can only rise, and otherwise 2.

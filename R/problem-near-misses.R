@@ -3,6 +3,7 @@
 check_near_misses <- function(matches, model, table, call) {
   outputs <- model$outputs[matches$output, ]
   found <- !is.na(matches$column)
+  if (sum(found) > 1 && "X" %in% matches$column) check_not_row_numbers(table, call)
   spare <- setdiff(names(table$columns), c(
     matches$column, table$time_column, names(model$strata), names(model$parameter_values),
     model$outputs$name, model$outputs$base
@@ -26,6 +27,20 @@ check_near_misses <- function(matches, model, table, call) {
     )
   }
   if (any(found)) warn_partial_names(spare, wanted)
+}
+
+# read.csv() calls the row numbers that write.csv() saved `X`, a common name for a compartment.
+check_not_row_numbers <- function(table, call) {
+  first <- table$columns[[1]]
+  if (names(table$columns)[1] == "X" && is.integer(first) && isTRUE(all(diff(first) == 1))) {
+    stop_data(
+      c(
+        "Column {.field X} matches an output, but seems to hold row numbers.",
+        i = "Drop it, or give {.arg series} to say which columns to fit."
+      ),
+      call
+    )
+  }
 }
 
 # A wide table may have a level that the model lacks.

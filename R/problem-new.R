@@ -24,7 +24,7 @@
 #' between 0 and one spacing. In any other case you must give it.
 #'
 #' `incidence()` counts over the spacing of the table's times. Where that is ambiguous (uneven
-#' times, one row, or a series that never has values on neighbouring rows), say in the model either
+#' times, one row, or a series that is coarser than its table), say in the model either
 #' `incidence(flow, window = 7)` or `window = "since_last"`. The latter counts from the previous
 #' value of the series, and the first value counts from `t0`. The exception is a series that fills
 #' most rows of an uneven table, such as monthly counts: there an `NA` is a missing count, and the
@@ -105,6 +105,7 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
     given <- c(
       engine = !missing(engine), time = !missing(time), t0 = !is.null(t0), series = !is.null(series)
     )
+    if (!is.null(replicates)) check_room_for_runs(replicates, length(data), "replicates", call)
     function_problem(model, data, priors, weights, names(which(given)), call)
   } else {
     check_model(model, call)
@@ -165,7 +166,9 @@ compartment_problem <- function(model, data, priors, engine, time, t0, series, w
   series <- match_series(model, table, series, call)
   settled <- settle_parameters(model, priors, table, series, call)
   model <- settled$model
-  series <- lapply(settled$series, add_window, model, table, call)
+  since_last <- counts_since_last(model, vapply(series, `[[`, 1L, "output"))
+  add_windows <- function(one, since_last) add_window(one, since_last, model, table, call)
+  series <- Map(add_windows, settled$series, since_last)
   if (!estimated_start) {
     t0 <- choose_t0(t0, table, call)
     for (one in series) check_start(one, model, t0, table, call)

@@ -14,7 +14,8 @@ as_priors <- function(priors, call) {
 # their known values.
 settle_parameters <- function(model, priors, table, series, call) {
   slots <- lapply(stats::setNames(nm = names(priors)), function(name) parameter_slots(model, name))
-  needed <- needed_parameters(model, vapply(series, `[[`, 1L, "output"))
+  outputs <- vapply(series, `[[`, 1L, "output")
+  needed <- needed_parameters(model, outputs)
   values <- model$parameter_values
   open <- setdiff(unset_parameters(model), unlist(slots))
   unused <- names(priors)[lengths(slots) == 0]
@@ -24,7 +25,12 @@ settle_parameters <- function(model, priors, table, series, call) {
   })
   if (length(constants) > 0) model <- update_model(model, parameters = constants, call = call)
   open <- setdiff(intersect(needed$outputs, open), names(constants))
-  if (length(open) > 0) series <- lapply(series, add_known, open, model, table, unused, call)
+  if (length(open) > 0) {
+    is_open <- names(values) %in% open
+    series <- Map(function(one, read) {
+      add_known(one, unique(read[is_open[read]]), model, table, unused, call)
+    }, series, leaves_by_output(model, outputs, "parameter"))
+  }
   if (length(unused) > 0) stop_unused_prior(unused[1], model, call)
   warn_overridden_columns(setdiff(unlist(needed), c(open, unlist(slots))), values, table)
   list(model = model, priors = spread_priors(priors, slots), series = series)
@@ -68,9 +74,9 @@ constant_from_data <- function(slot, model, table, unused, call) {
   distinct
 }
 
-add_known <- function(series, open, model, table, unused, call) {
-  read <- output_leaves(model, series$output, "parameter")
-  slots <- intersect(names(model$parameter_values)[read], open)
+# `positions` are those of the parameters that the series needs from the data.
+add_known <- function(series, positions, model, table, unused, call) {
+  slots <- names(model$parameter_values)[positions]
   suffix <- level_suffix(series$name)
   columns <- vapply(slots, function(slot) {
     # A long table gives the values beside the series' own rows, so they are for its own level.
@@ -80,14 +86,14 @@ add_known <- function(series, open, model, table, unused, call) {
     as.character(column)
   }, "", USE.NAMES = FALSE)
   series$columns <- c(series$columns, columns)
-  series$known <- unname(Map(function(slot, column) {
+  series$known <- unname(Map(function(slot, position, column) {
     values <- column_numbers(table, column, call)
     advice <- c(i = "{.field {series$column}} has a value there, and needs it. Fill it in, or set
       that value to {.code NA} too.")
     stop_at_row(column, values, series$rows[is.na(values[series$rows])], advice, call)
     planned <- series$blank_rows[!is.na(values[series$blank_rows])]
     list(
-      parameter = match(slot, names(model$parameter_values)) - 1L, values = values[series$rows],
+      parameter = as.integer(position - 1), values = values[series$rows],
       planned = if (length(planned) > 0) {
         data.frame(
           series = series$name, parameter = slot, time = table$time[planned],
@@ -95,7 +101,7 @@ add_known <- function(series, open, model, table, unused, call) {
         )
       }
     )
-  }, slots, columns))
+  }, slots, positions, columns))
   series
 }
 

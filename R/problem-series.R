@@ -15,9 +15,10 @@ match_series <- function(model, table, requested, call) {
     matches <- requested_columns(outputs, requested, table, call)
   }
   levels <- table_levels(model$strata, table, call)
-  series <- lapply(unique(matches$column), function(column) {
-    read_series(matches$output[matches$column == column], column, levels, model, table, call)
-  })
+  by_column <- split(matches$output, in_order(matches$column))
+  series <- Map(function(outputs, column) read_series(outputs, column, levels, model, table, call),
+    unname(by_column), names(by_column)
+  )
   series <- unlist(series, recursive = FALSE)
   series <- series[order(match(vapply(series, `[[`, 1L, "output"), matches$output))]
   empty <- lengths(lapply(series, `[[`, "rows")) == 0
@@ -32,10 +33,13 @@ match_series <- function(model, table, requested, call) {
 
 # For each name, the column that has it, also as read.csv() would have changed it; or NA.
 column_named <- function(names, table) {
-  labels <- setdiff(names(table$columns), table$time_column)
+  is_column <- function(labels) {
+    found <- lapply(valid_text(labels), function(label) table$positions[[label]])
+    lengths(found) > 0 & labels != table$time_column
+  }
   changed <- make.names(names)
-  changed[changed %in% changed[duplicated(changed)]] <- NA
-  ifelse(names %in% labels, names, labels[match(changed, labels)])
+  changed[changed %in% changed[duplicated(changed)] | !is_column(changed)] <- NA
+  ifelse(is_column(names), names, changed)
 }
 
 find_columns <- function(outputs, candidates, table) {
@@ -84,7 +88,10 @@ table_levels <- function(strata, table, call) {
   present <- intersect(names(strata), names(table$columns))
   lapply(stats::setNames(nm = present), function(stratum) {
     text <- valid_text(as.character(table_column(table, stratum, call)))
-    ifelse(text %in% strata[[stratum]], text, clean_text(text))
+    known <- strata[[stratum]]
+    cleaned <- clean_text(text)
+    alike <- known[match(cleaned, clean_text(known), incomparables = NA)]
+    ifelse(text %in% known, text, ifelse(is.na(alike), cleaned, alike))
   })
 }
 

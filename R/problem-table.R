@@ -8,14 +8,21 @@ read_table <- function(data, time, call) {
   attributes(columns) <- list(names = valid_text(rlang::names2(data)))
   if (!time %in% names(columns)) stop_no_time_column(columns, time, call)
   check_not_shifted(data, columns, call)
-  table <- list(columns = columns, time_column = time, numbers = new.env(parent = emptyenv()))
+  # A wide table can have thousands of columns, each of which is looked up.
+  positions <- utils::hashtab()
+  for (i in seq_along(columns)) {
+    positions[[names(columns)[i]]] <- c(positions[[names(columns)[i]]], i)
+  }
+  table <- list(
+    columns = columns, time_column = time, positions = positions, numbers = utils::hashtab()
+  )
   clock <- read_times(table_column(table, time, call), time, call)
   if (all(is.na(clock$time))) stop_data("{.arg data} has no rows with a time.", call)
   c(table, clock, list(grid = sort(unique(clock$time))))
 }
 
 table_column <- function(table, name, call) {
-  found <- which(names(table$columns) == name)
+  found <- table$positions[[valid_text(as.vector(name))]]
   if (length(found) > 1) {
     stop_data("{.arg data} has {length(found)} columns named {.field {name}}. Keep one.", call)
   }
@@ -76,8 +83,9 @@ check_not_shifted <- function(data, columns, call) {
 
 # A column as numbers. It is read once, though every level of a long table asks for it.
 column_numbers <- function(table, name, call) {
-  key <- as.character(match(name, names(table$columns)))
-  table$numbers[[key]] %||% assign(key, read_numbers_column(table, name, call), table$numbers)
+  key <- valid_text(as.vector(name))
+  table$numbers[[key]] %||%
+    utils::sethash(table$numbers, key, read_numbers_column(table, name, call))
 }
 
 # Text is read only where it has one meaning.
@@ -142,7 +150,7 @@ text_numbers <- function(column, name, call) {
 }
 
 number_advice <- function(text, name) {
-  if (grepl("^[-+]?[0-9., '\u00a0\u202f\u2019]+$", text) && grepl("[0-9]", text)) {
+  if (grepl("^[-+]?[0-9., '\u2019]+$", text) && grepl("[0-9]", text)) {
     "For decimal commas, read the file with {.code dec = \",\"}. For separators of thousands, remove
      them first, as in {.code as.numeric(gsub(\",\", \"\", x))}."
   } else if (plain_name(text) == plain_name(name)) {
@@ -153,9 +161,9 @@ number_advice <- function(text, name) {
   }
 }
 
-# Text without padding, and NA for the usual ways to write a missing value.
+# Text with plain, single spaces and no padding, and NA for the usual ways to write a missing value.
 clean_text <- function(column) {
-  text <- trimws(valid_text(as.character(column)), whitespace = "[\\h\\v]")
+  text <- trimws(gsub("[\\h\\v]+", " ", valid_text(as.character(column)), perl = TRUE))
   text[toupper(text) %in% c("", "NA", "N/A", "#N/A", "NAN", "NULL")] <- NA
   text
 }

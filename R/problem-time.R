@@ -12,9 +12,13 @@ read_times <- function(column, name, call) {
   time <- if (dated) date_days(column, name, call) else as.double(column)
   stop_at_row(name, time, which(is.infinite(time)), c(i = "Times must be finite."), call)
   if (!dated) {
-    if (!inherits(column, "AsIs")) check_not_coded_dates(time, name, call)
+    if (!inherits(column, "AsIs")) {
+      check_not_coded_dates(time, name, call)
+      check_not_wrapped(time, name, call)
+    }
     return(list(time = time, origin = NULL))
   }
+  check_not_reversed(time, name, call)
   first <- min(time, na.rm = TRUE)
   list(time = time - first, origin = .Date(first))
 }
@@ -50,6 +54,32 @@ check_not_coded_dates <- function(time, name, call) {
       i = "To use the numbers as they are, wrap the column in {.fn I}."
     )
     stop_at_row(name, time, which(!is.na(time)), advice, call)
+  }
+}
+
+# Sorting weeks 51, 52, 1 and 2 would put the end of a winter before its start.
+check_not_wrapped <- function(time, name, call) {
+  distinct <- unique(time[!is.na(time)])
+  fall <- which(diff(distinct) < 0)
+  year_ends <- c(52, 53, if (grepl("month", name, ignore.case = TRUE)) 12)
+  if (length(fall) == 1 && distinct[fall] %in% year_ends && distinct[fall + 1] == 1 &&
+    max(distinct) == distinct[fall]) {
+    advice <- c(
+      i = "It follows {distinct[fall]}, so a new year seems to begin. Count on past the year's end,
+           or use dates.",
+      i = "To use the numbers as they are, sort the rows."
+    )
+    stop_at_row(name, time, match(1, time), advice, call)
+  }
+}
+
+# With no format, as.Date() reads 30/01/2024 as the 20th of January in the year 30.
+check_not_reversed <- function(days, name, call) {
+  if (max(days, na.rm = TRUE) < as.double(as.Date("0032-01-01")) &&
+    all(as.POSIXlt(.Date(days))$mday %in% c(19, 20, NA))) {
+    advice <- c(i = "Its day seems to have been read as the year. Give {.fn as.Date} a format,
+      such as {.code format = \"%d/%m/%Y\"}.")
+    stop_at_row(name, format(.Date(days)), which(!is.na(days)), advice, call)
   }
 }
 

@@ -2,20 +2,31 @@
 
 # Adds `window`: NA for a series with no incidence(), Inf for "since_last", or else its length.
 # `spans` is set where a "since_last" series has missing counts, and holds each value's own window.
-add_window <- function(series, model, table, call) {
+add_window <- function(series, since_last, model, table, call) {
   given <- model$outputs$max_window[series$output]
   series$window <- if (given > 0) given else NA_real_
   places <- match(series$time, table$grid)
   if (model$outputs$default_window[series$output]) {
     series$window <- default_window(table$grid)
-    reason <- why_no_spacing(table$grid) %||%
-      if (!any(diff(places) == 1)) "the series never has values on neighbouring rows"
+    reason <- why_no_spacing(table$grid) %||% why_coarser(diff(places))
     if (!is.null(reason)) stop_window(series$name, reason, call)
-  } else if (counts_since_last(model, series$output)) {
+  } else if (since_last) {
     series$window <- Inf
     if (has_missing_counts(places, table$grid)) series$spans <- c(Inf, diff(table$grid))[places]
   }
   series
+}
+
+# `gaps` count the rows from each value to the next. One report out of turn does not make a weekly
+# series daily.
+why_coarser <- function(gaps) {
+  if (!any(gaps == 1)) {
+    return("the series never has values on neighbouring rows")
+  }
+  usual <- which.max(tabulate(gaps))
+  if (usual > 2 && sum(gaps == usual) >= max(3, 2 / 3 * length(gaps))) {
+    paste("the series mostly has one value in", usual, "rows")
+  }
 }
 
 # Uneven times leave no way but "since_last" to say "since the row before".

@@ -88,7 +88,7 @@ default one spacing before that row. For evenly spaced numbers it is 0, if the f
 between 0 and one spacing. In any other case you must give it.
 
 \code{incidence()} counts over the spacing of the table's times. Where that is ambiguous (uneven
-times, one row, or a series that never has values on neighbouring rows), say in the model either
+times, one row, or a series that is coarser than its table), say in the model either
 \code{incidence(flow, window = 7)} or \code{window = "since_last"}. The latter counts from the previous
 value of the series, and the first value counts from \code{t0}. The exception is a series that fills
 most rows of an uneven table, such as monthly counts: there an \code{NA} is a missing count, and the

@@ -72,7 +72,8 @@ These work as they do in R: arithmetic, \code{\%\%}, \code{\%/\%}, comparisons, 
 \code{if} with \verb{else}, \code{min}, \code{max}, \code{pmin}, \code{pmax}, \code{sum}, \code{mean}, \code{abs}, \code{sign}, \code{sqrt}, \code{exp},
 \code{expm1}, \code{log}, \code{log1p}, \code{log2}, \code{log10}, \code{floor}, \code{ceiling}, \code{trunc}, \code{round}, \code{signif},
 \code{gamma}, \code{lgamma}, \code{factorial}, \code{lfactorial}, \code{choose} (with a fixed \code{k}), \code{plogis}, \code{qlogis},
-and the trigonometric and hyperbolic functions with their inverses, \code{cospi}, \code{sinpi} and \code{tanpi}.
+and the trigonometric and hyperbolic functions with their inverses, \code{cospi}, \code{sinpi} and \code{tanpi};
+and \code{as.numeric}, \code{as.double} and \code{as.integer}.
 \itemize{
 \item \code{incidence(flow, window)} is the amount through a named flow in the window that ends at the
 output time. \code{window} is a number or \code{"since_last"}, and defaults to the spacing of evenly
@@ -94,6 +95,8 @@ one level or several. Flows can select too: \code{flow(NULL, S[age = "young"]) ~
 \item \code{c(young = a, old = b)} gives a value for each level.
 \item In \code{contacts \%*\% (I / N)}, \code{contacts} is a matrix in \code{parameters} whose rows are the groups
 being infected. Matrices are fixed, but can be scaled, added and transposed with \code{t()}.
+\item A data frame, as from \code{\link[=read.csv]{read.csv()}}, serves as a matrix or as a value for each level, with the
+levels as its row names or in its first column.
 \item \code{transfer(c(S, I, R), "age") ~ M} moves units between levels, by a from-by-to matrix of
 per-capita rates. Its diagonal is ignored. The incidence of a named transfer counts departures.
 \item A parameter varies by level when its value is a named vector or array, in which \code{NA} leaves a
@@ -105,7 +108,9 @@ level unset, or when a formula writes it as \code{beta[age]}.
 \section{Limits}{
 
 A formula can nest 6,000 deep and hold a million terms. A model can have 100,000 states,
-counting every level and stage, matrices of 25 million cells, and 5 million operations.
+counting every level and stage, a million each of parameters, outputs and levels of a stratum,
+matrices of 25 million cells, and 5 million operations. Its events can list 100,000 times, and
+set 5 million values over all of those. For the limits of a run, see \link{engines}.
 }
 
 \examples{

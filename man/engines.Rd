@@ -19,7 +19,8 @@ engine_gillespie(...)
 \arguments{
 \item{rtol, atol}{The relative and absolute error allowed in each step. If a compartment
 starts between 0 and 1, as the seed of a model in proportions does, \code{atol} is in units of the
-smallest such. Lower it if compartments later fall far below it and then matter again.}
+smallest such. A compartment that falls far below \code{atol} and could grow again, as the infected
+do between epidemics, is held to a relative error of \code{10 * rtol}, down to 1e-250.}
 
 \item{...}{Must be empty.}
 
@@ -35,7 +36,7 @@ One model runs on any engine. The first two are deterministic and the others sto
 \details{
 \itemize{
 \item \code{engine_ode()} solves the differential equations with an adaptive step, and changes to a stiff
-method when a run needs one.
+method when a run needs one and the model has at most 1,000 equations.
 \item \code{engine_difference()} moves \code{rate * dt} at each step, scaled down where a source would be
 overdrawn.
 \item \code{engine_chain_binomial()} draws the exits from each compartment together, leaving with
@@ -43,7 +44,8 @@ probability \code{1 - exp(-hazard * dt)}. Inflows are Poisson.
 \item \code{engine_gillespie()} simulates every event exactly, also when rates depend on time.
 }
 
-A run fails, with its reason, after 100 million events or 10 million steps.
+A run fails, with its reason, after 100 million events, 10 million steps, or a million scheduled
+events or jumps of its rates in time.
 }
 \examples{
 decay <- compartment_model(flow(X, NULL) ~ 0.5 * X, init = list(X = 100))

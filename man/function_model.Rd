@@ -25,7 +25,8 @@ that needs only a simulator or a loss can fit it.
 }
 \details{
 R's generator is seeded for each run (for each call, if \code{vectorised}), so \code{f} may draw random
-numbers freely and should not call \code{\link[=set.seed]{set.seed()}}. Your own random state is left as it was.
+numbers freely. It must not call \code{\link[=set.seed]{set.seed()}}: the methods that need independent runs refuse
+that. Your own random state is left as it was.
 
 A loss needs the same value whenever it reads the same parameters. So where \code{f} draws random
 numbers, \code{\link[=gibbs_posterior]{gibbs_posterior()}} and \code{\link[=point_fit]{point_fit()}} summarise the problem's \code{replicates} (by default

@@ -13,8 +13,8 @@ time_series(
 )
 }
 \arguments{
-\item{time}{Distinct times, as numbers or dates, in any order. Dates need data or output times
-that are dates too.}
+\item{time}{Distinct times, as numbers or dates, in any order. Text is read as in
+\code{\link[=calibration]{calibration()}}. Dates need data or output times that are dates too.}
 
 \item{value}{A value for each time. For an input that varies by level, a matrix or data frame
 with a row for each time and a column named after each level of one stratum.}

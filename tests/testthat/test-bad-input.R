@@ -152,7 +152,9 @@ test_that("huge requests are refused under a cap of 2 GB", {
     abc_mcmc(problem, distance_l1(), 5, iterations = 2e9), reference_table(problem, 7e7),
     particle_mcmc(noisy, iterations = 2e6), log_likelihood(noisy, c(beta = 1), 2e9),
     simulate(model, 1e6, times = 1:90), simulate(model, 2e9, times = 1),
-    predict(fit, ndraws = 2e9), predict(fit, times = 1:400, ndraws = 1e6), r_prior(2e9, prior)
+    predict(fit, ndraws = 2e9), predict(fit, times = 1:400, ndraws = 1e6), r_prior(2e9, prior),
+    simulate(function_model(function(p) 1:1000), 4e5, parameters = c(a = 1)),
+    calibration(function_model(identity), 1:5000, priors(a = prior), replicates = 1e5)
   )
   needed <- mget(c("model", "problem", "noisy", "fit", "prior"), objects)
   outcomes <- in_new_process(bquote({

@@ -94,6 +94,21 @@ test_that("default replicates are spent only where the function is random", {
   expect_equal(by_default, losses(replicates = 20))
 })
 
+test_that("a simulator that fixes its own seed is refused where runs must be independent", {
+  for (vectorised in c(FALSE, TRUE)) {
+    seeded <- function(seed) {
+      model <- function_model(vectorised = vectorised, function(p) {
+        set.seed(seed())
+        rbinom(length(p), 10, p)
+      })
+      calibration(model, 3, priors_uniform(p = c(0, 1)))
+    }
+    reject <- function(problem) abc_rejection(problem, distance_l1(), 0, runs = 2000, seed = 1)
+    expect_refusal(reject(seeded(function() 1)), "set.seed")
+    expect_mean(reject(seeded(function() sample.int(1e9, 1)))$draws, 1 / 3)
+  }
+})
+
 test_that("a function model is formatted as its code", {
   expect_match(format(function_model(function(x) x[["a"]]))[1], "an R function")
   expect_output(print(function_model(function(x) x[, "a"], TRUE)), 'vectorised.*x\\[, "a"\\]')

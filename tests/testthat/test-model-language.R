@@ -176,3 +176,18 @@ test_that("long sums and chains of definitions work, up to a stated limit", {
     class = "tempera_error_limit"
   )
 })
+
+test_that("what is past a limit is refused before it is built", {
+  limited <- function(code, pattern) expect_refusal(code, paste("at most [0-9,]+", pattern))
+  wide <- list(a = 1:1001, b = -(1:1000))
+  limited(compartment_model(y ~ 1, strata = list(a = 1:1e8)), "levels")
+  limited(compartment_model(y ~ p[a, b], strata = wide), "parameters")
+  limited(compartment_model(y ~ p[a] * q[b], strata = wide), "outputs")
+  pulsed <- function(times, ...) {
+    compartment_model(flow(X, NULL) ~ X, init = list(), events = at_time(times, X ~ 1), ...)
+  }
+  limited(pulsed(0:1e5), "listed times")
+  limited(pulsed(1:5000, strata = wide["a"]), "values set by events")
+  doubled <- Reduce(function(x, i) call("+", x, x), 1:60, quote(a))
+  limited(compartment_model(y ~ !!doubled), "terms")
+})

@@ -48,7 +48,8 @@ test_that("every function gives R's values", {
   unary <- c(
     "abs", "sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "asin",
     "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "floor", "ceiling", "trunc",
-    "round", "signif", "sign", "plogis", "qlogis", "!", "-", "as.numeric"
+    "round", "signif", "sign", "plogis", "qlogis", "!", "-", "as.numeric", "as.double",
+    "as.integer"
   )
   binary <- c(
     "+", "-", "*", "/", "^", "<", "<=", ">", ">=", "==", "!=", "&", "|", "&&", "||", "xor", "min",

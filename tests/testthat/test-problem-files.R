@@ -36,6 +36,39 @@ test_that("dates that could mean two things, or nothing, are refused", {
   expect_refusal(from_file(as.numeric(days) + 25569), "1899-12-30")
 })
 
+test_that("times that were spoilt before they arrived are refused", {
+  refused <- function(time, pattern) {
+    expect_refusal(arrivals_problem(model, data.frame(time, cases), t0 = -9), pattern)
+  }
+  refused(as.Date(format(days, "%d/%m/%Y")), "day seems to have been read as the year")
+  refused(c(51, 52, 1, 2), "1 in row 3.*follows 52")
+})
+
+test_that("saved row numbers are not taken for a compartment", {
+  data <- read.csv(text = capture.output(write.csv(data.frame(time = 7 * 1:4, cases))))
+  expect_refusal(arrivals_problem(model, data), "X matches an output.*row numbers")
+  expect_equal(arrivals_problem(model, data, series = "cases")$observations$value, cases)
+})
+
+test_that("levels, matrices and covariates are taken as read.csv() gives them", {
+  ages <- c("0-9", "10 and over")
+  file <- function(...) read.csv(text = c(...))
+  model <- compartment_model(
+    force ~ u * contacts %*% (I / N),
+    strata = list(age = ages),
+    parameters = list(
+      contacts = file(",10 and over,0-9", "0-9,1,2", "10 and over,4,3"),
+      N = file("age,people", "10 and over,100", "0-9,300"), I = stats::setNames(c(0, 10), ages)
+    ),
+    inputs = list(u = time_series(c("26 Feb 2024", "18 Mar 2024"), 1:2))
+  )
+  expect_equal(row_values(simulate(model, times = days[1])), c(0.1, 0.4))
+  data <- data.frame(time = days[1], age = c("0-9 ", "10\u00a0and  over"), force = 1:2)
+  problem <- calibration(model, data, priors(), t0 = days[1])
+  expect_equal(problem$observations$series, paste0("force[", ages, "]"))
+  expect_identical(at_time("2024-02-26", X ~ 1), at_time(days[1], X ~ 1))
+})
+
 test_that("numbers in text or factors keep their values, and blanks are missing", {
   expect_equal(from_file(colClasses = "factor"), clean)
   expect_equal(from_file(values = paste0(cases, "\u00a0")), clean)

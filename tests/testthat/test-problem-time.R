@@ -47,6 +47,12 @@ test_that("an ambiguous window is an error that offers both cures", {
   expect_means(two(deaths ~ Poisson(incidence(arrival, "since_last"))), daily, expected)
 })
 
+test_that("one report out of turn does not make a weekly series daily", {
+  model <- arrivals_model(deaths ~ incidence(arrival))
+  data <- data.frame(time = 1:29, deaths = replace(rep(NA, 29), c(7 * 1:4, 29), 70))
+  expect_refusal(arrivals_problem(model, data), "one value in 7 rows.*window = 7")
+})
+
 test_that("monthly counts cover their own month, also after a missing one", {
   ends <- seq(as.Date("2024-02-01"), by = "month", length.out = 6) - 1
   days <- c(31, 29, 31, 30, 31, 30)
