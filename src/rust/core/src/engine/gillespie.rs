@@ -10,7 +10,7 @@ use super::method::{Method, Parts, check_rates, is_usable};
 use crate::Result;
 use crate::lanes::math::{ln_of_split, splat, split_for_ln};
 use crate::lanes::random::ChunkGenerator;
-use crate::lanes::{LaneSet, Program, Row, View, dispatch, in_parts};
+use crate::lanes::{LaneSet, Program, Row, View, dispatch, has_wide_registers, in_parts};
 use crate::model::{Expr, Leaf, Uses, ranges};
 use crate::workers::Workers;
 
@@ -92,10 +92,16 @@ impl Gillespie {
             }
             view.store(self.sums.after(flow), sums);
         }
+        // Instruction sets differ on whether `min` keeps a NaN. A sum always does.
+        let (mut lowest, mut total) = (least[0], sums[0]);
+        for chunk in 1..N {
+            (lowest, total) = (lowest.min(least[chunk]), total + sums[chunk]);
+        }
         let mut suspect = LaneSet::default();
-        for chunk in 0..N {
-            // Instruction sets differ on whether `min` keeps a NaN. A sum always does.
-            suspect |= LaneSet::of(!is_usable(least[chunk] + sums[chunk] * 0.0), first + chunk);
+        if !is_usable(lowest + total * 0.0).all_true() {
+            for chunk in 0..N {
+                suspect |= LaneSet::of(!is_usable(least[chunk] + sums[chunk] * 0.0), first + chunk);
+            }
         }
         suspect
     }
@@ -172,7 +178,7 @@ impl Gillespie {
         block.machine.run(&self.program, block.view());
         let suspect = dispatch!(block.machine.level, simd => {
             let mut suspect = LaneSet::default();
-            in_parts!(block.view(), |part, first, N| {
+            in_parts!(block.view(), has_wide_registers(simd), |part, first, N| {
                 suspect |= self.add_rates::<_, N>(simd, part, first)
             });
             suspect
@@ -189,7 +195,7 @@ impl Gillespie {
     fn wait_until(&self, block: &Block<'_>, horizon: Row) -> LaneSet {
         dispatch!(block.machine.level, simd => {
             let mut arrived = LaneSet::default();
-            in_parts!(block.view(), |part, first, N| {
+            in_parts!(block.view(), false, |part, first, N| {
                 arrived |= self.wait::<_, N>(simd, (part, first), &block.dynamics.rows, horizon)
             });
             arrived
@@ -198,7 +204,7 @@ impl Gillespie {
 
     fn fire_events(&self, block: &Block<'_>) {
         dispatch!(block.machine.level, simd => {
-            in_parts!(block.view(), |part, _, N| self.fire::<_, N>(simd, part))
+            in_parts!(block.view(), has_wide_registers(simd), |part, _, N| self.fire::<_, N>(simd, part))
         });
     }
 }

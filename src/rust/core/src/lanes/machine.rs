@@ -50,7 +50,9 @@ impl<'a> Machine<'a> {
         for instruction in &program.instructions {
             match *instruction {
                 Instruction::Linear { result, ref terms } => {
-                    in_parts!(view, |part, _, N| add_terms::<S, N>(simd, part, result, terms));
+                    in_parts!(view, false, |part, _, N| {
+                        add_terms::<S, N>(simd, part, result, terms)
+                    });
                 }
                 Instruction::Apply { op, result, operands, table } => {
                     self.apply(simd, view, op, result, operands, table);

@@ -22,7 +22,7 @@ pub use machine::Machine;
 pub use op::Op;
 pub use program::{Instruction, Layout, Program};
 pub(crate) use registers::in_parts;
-pub use registers::{CHUNK, Chunk, MAX_CHUNKS, Row, View};
+pub use registers::{CHUNK, Chunk, MAX_CHUNKS, Row, View, has_wide_registers};
 pub use set::LaneSet;
 
 /// Eight lanes of numbers.

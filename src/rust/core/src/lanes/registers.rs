@@ -91,7 +91,7 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     pub fn chunk(self, row: Row, chunk: usize) -> &'a Chunk {
-        &self.cells[row.0 as usize * self.stride + chunk]
+        &self.row(row)[chunk]
     }
 
     /// The first `N` chunks of a row.
@@ -148,22 +148,32 @@ impl<'a> View<'a> {
 }
 
 /// Runs `$work` on each part of a view, whose `$n` chunks are few enough to stay in the processor's
-/// own registers. `$first` is the number of the part's first chunk.
+/// own registers: four, or eight if `$is_roomy`. `$first` is the number of the part's first chunk.
 macro_rules! in_parts {
-    ($view:expr, |$part:ident, $first:pat_param, $n:ident| $work:expr) => {{
-        let (view, mut first): ($crate::lanes::View<'_>, usize) = ($view, 0);
-        in_parts!(@take 4, view, first, |$part, $first, $n| $work);
-        in_parts!(@take 1, view, first, |$part, $first, $n| $work);
-    }};
-    (@take $size:literal, $view:ident, $next:ident,
-        |$part:ident, $first:pat_param, $n:ident| $work:expr) => {
-        while $view.chunks() - $next >= $size {
-            const $n: usize = $size;
-            let ($part, $first) = ($view.part($next, $n), $next);
-            $work;
-            $next += $n;
+    ($view:expr, $is_roomy:expr, |$part:ident, $first:pat_param, $n:ident| $work:expr) => {{
+        let (view, mut next): ($crate::lanes::View<'_>, usize) = ($view, 0);
+        macro_rules! take {
+            ($size:literal) => {
+                while view.chunks() - next >= $size {
+                    const $n: usize = $size;
+                    let ($part, $first) = (view.part(next, $n), next);
+                    $work;
+                    next += $n;
+                }
+            };
         }
-    };
+        if $is_roomy {
+            take!(8);
+        }
+        take!(4);
+        take!(1);
+    }};
+}
+
+/// Whether one of the processor's registers holds a whole chunk.
+#[inline(always)]
+pub fn has_wide_registers<S: Simd>(_: S) -> bool {
+    size_of::<S::f64s>() >= size_of::<Chunk>()
 }
 
 pub(crate) use in_parts;
