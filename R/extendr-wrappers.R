@@ -6,6 +6,8 @@ rust_prior_runs <- function(priors, seed, first, count, session) .Call(wrap__rus
 
 rust_summaries <- function(summaries, simulated, observations) .Call(wrap__rust_summaries, summaries, simulated, observations)
 
+rust_new_ticket <- function() .Call(wrap__rust_new_ticket)
+
 rust_can_allocate <- function(bytes) .Call(wrap__rust_can_allocate, bytes)
 
 rust_max_values <- function() .Call(wrap__rust_max_values)

@@ -34,8 +34,8 @@ describe_failure <- function(failure, model = NULL) {
     ),
     start = start_failure_text(model, value),
     steps = paste0(
-      "The run passed the limit of ", format(failure$value, big.mark = ",", scientific = FALSE),
-      " steps or events", when, "; a compartment may be exploding, or a rate far too high."
+      "The run passed the limit of ", format_count(failure$value), " steps or events", when,
+      "; a compartment may be exploding, or a rate far too high."
     ),
     explosion = paste0(state(), " grew without bound", when, "."),
     filter = paste0(

@@ -26,7 +26,8 @@ update_model <- function(model, parameters = NULL, inputs = NULL, events = NULL,
 set_parameters <- function(model, parameters, call) {
   # Single numbers for known slots are the common case, and must take only microseconds.
   slots <- match(names(parameters), names(model$parameter_values))
-  if (is_number_per_slot(parameters, slots)) {
+  by_slot <- length(slots) > 0 && !anyNA(slots) && !anyDuplicated.default(slots)
+  if (by_slot && are_plain_numbers(parameters)) {
     model$parameter_values[slots] <- unlist(parameters, use.names = FALSE)
     return(model)
   }
@@ -41,13 +42,12 @@ set_parameters <- function(model, parameters, call) {
   if (identical(changed[parts], model[parts])) changed else lower_model(changed, list(), call)
 }
 
-is_number_per_slot <- function(parameters, slots) {
-  fits <- all(length(slots) > 0, is.vector(parameters), !is.na(slots))
-  if (!fits || anyDuplicated.default(slots)) {
-    return(FALSE)
+# Whether a list or vector holds only single, bare numbers.
+are_plain_numbers <- function(values) {
+  for (value in if (is.vector(values)) values else list(NULL)) {
+    if (!is.numeric(value) || length(value) != 1 || !is.null(attributes(value))) {
+      return(FALSE)
+    }
   }
-  for (value in parameters) {
-    fits <- all(fits, is.numeric(value), length(value) == 1, is.null(attributes(value)))
-  }
-  fits
+  TRUE
 }

@@ -1,6 +1,7 @@
 # The R side of every call into Rust.
 
-# What outlives a call: the last fit, and the conditions that users' functions raised under Rust.
+# What outlives a call: the last fit, the last simulation's plan, and the conditions that users'
+# functions raised under Rust.
 the <- new.env(parent = emptyenv())
 
 # The value of an entry point, or its error as a condition. `model` words the failures of runs.

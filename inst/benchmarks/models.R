@@ -45,9 +45,7 @@ seir_model <- function() {
   )
 }
 
-seir_betas <- function(runs) {
-  if (runs == 1) 0.5 else seq(0.45, 0.55, length.out = runs)
-}
+seir_betas <- function(runs) seq(0.45, 0.55, length.out = runs)
 
 group_contacts <- function() {
   contacts <- 0.2 + exp(-abs(outer(1:16, 1:16, "-")) / 2)

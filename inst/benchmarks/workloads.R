@@ -17,6 +17,7 @@ workload <- function(what, target, ..., clock = "cpu", rounds = 5, compare = TRU
 our_simulation <- function(model, engine, runs, days, parameters = list(), outputs = "onsets",
                            read = identity) {
   force(model)
+  force(engine)
   force(parameters)
   side(
     function() {
@@ -39,6 +40,22 @@ our_seit4l <- function(engine, runs) {
 
 our_seir <- function(model, runs) {
   our_simulation(model, engine_ode(), runs, 150, data.frame(beta = seir_betas(runs)))
+}
+
+# A call for each value of beta, as in a user's own loop.
+our_seir_loop <- function(runs) {
+  model <- seir_model()
+  engine <- engine_ode()
+  solve <- function(beta) {
+    simulate(
+      model, times = 1:150, parameters = list(beta = beta), engine = engine, outputs = "onsets"
+    )$onsets
+  }
+  side(
+    function() vapply(seir_betas(runs), solve, numeric(150)),
+    function(x) mean_of_runs(x, random = FALSE),
+    runs
+  )
 }
 
 our_ring <- function(runs, patches) {
@@ -105,15 +122,6 @@ binomial_workload <- function(what, target, runs) {
   )
 }
 
-ode_workload <- function(what, target, runs) {
-  workload(
-    what, target,
-    tempera = our_seir(seir_model(), runs),
-    dust2 = dust2_simulation(odin_seir_ode, runs, 150, seir_parameters(runs)),
-    deSolve = desolve_seir(runs)
-  )
-}
-
 ring_workload <- function(runs, patches) {
   workload(
     sprintf("Gillespie, ring of %d patches", patches), 1,
@@ -148,10 +156,15 @@ workloads <- list(
       grouped_seir_model(), engine_chain_binomial(0.25), 500, 150, list(beta = 0.5)
     ),
     dust2 = dust2_simulation(
-      odin_grouped_seir, 500, 150, seir_parameters(1, contacts = group_contacts()), dt = 0.25
+      odin_grouped_seir, 500, 150, list(list(beta = 0.5, contacts = group_contacts())), dt = 0.25
     )
   ),
-  O1 = ode_workload("ODE, SEIR", 6, 5000),
+  O1 = workload(
+    "ODE, SEIR", 6,
+    tempera = our_seir(seir_model(), 5000),
+    dust2 = dust2_simulation(odin_seir_ode, 5000, 150, seir_parameters(5000)),
+    deSolve = desolve_seir(5000)
+  ),
   O2 = workload(
     "ODE, SEIR in 16 groups", 5,
     tempera = our_seir(grouped_seir_model(), 500),
@@ -193,7 +206,12 @@ workloads <- list(
   }),
   S1 = gillespie_workload("One run of G", 1, 1),
   S2 = binomial_workload("One run of B1", 1, 1),
-  S3 = ode_workload("One run of O1", 1, 1),
+  S3 = workload(
+    "One run of O1, with a new beta", 1,
+    tempera = our_seir_loop(50),
+    dust2 = dust2_seir_loop(50),
+    deSolve = desolve_seir(50)
+  ),
   N20 = ring_workload(256, 20),
   N200 = ring_workload(48, 200),
   NE = workload(

@@ -96,3 +96,28 @@ test_that("bad arguments are named", {
   expect_error(engine_chain_binomial(), "dt", class = "tempera_error")
   expect_error(engine_ode(tol = 1), "tol", class = "tempera_error")
 })
+
+test_that("a call does not depend on the calls before it", {
+  decay <- compartment_model(
+    flow(X, NULL) ~ rate * X, init = list(X ~ size), parameters = list(rate = 1, size = 10)
+  )
+  last <- function(..., times = 1:2, model = decay) tail(simulate(model, times = times, ...)$X, 1)
+  for (rate in c(1, 2, 2, 0, 3)) {
+    expect_equal(last(parameters = list(rate = rate)), 10 * exp(-2 * rate), tolerance = 1e-4)
+  }
+  expect_error(last(parameters = list(rate = NA_real_)), class = "tempera_error")
+  expect_error(last(parameters = list(rate = "1")), class = "tempera_error")
+  expect_equal(last(parameters = c(size = 3)), 3 * exp(-2), tolerance = 1e-4)
+  expect_equal(last(), 10 * exp(-2), tolerance = 1e-4)
+  expect_error(last(parameters = list(5)), class = "tempera_error")
+  expect_equal(last(t0 = 1), 10 * exp(-1), tolerance = 1e-4)
+  expect_equal(last(engine = engine_difference(0.5)), 10 / 16)
+  expect_equal(last(), 10 * exp(-2), tolerance = 1e-4)
+  expect_equal(last(model = compartment_model(flow(X, NULL) ~ 0 * X, init = list(X = 10))), 10)
+
+  skip_if_not_installed("data.table")
+  table <- data.table::data.table(day = c(1, 2))
+  last(times = table$day)
+  data.table::set(table, 2L, "day", 3)
+  expect_equal(last(times = table$day), 10 * exp(-3), tolerance = 1e-4)
+})

@@ -134,6 +134,22 @@ seir_parameters <- function(runs, ...) {
   lapply(seir_betas(runs), function(beta) list(beta = beta, ...))
 }
 
+dust2_seir_loop <- function(runs) {
+  system <- dust2::dust_system_create(compile_odin(odin_seir_ode), list(beta = 0.5))
+  onsets <- dust2::dust_unpack_index(system)$onsets
+  solve <- function(beta) {
+    dust2::dust_system_update_pars(system, list(beta = beta))
+    dust2::dust_system_set_time(system, 0)
+    dust2::dust_system_set_state_initial(system)
+    dust2::dust_system_simulate(system, 1:150, index_state = onsets)
+  }
+  side(
+    function() vapply(seir_betas(runs), solve, numeric(150)),
+    function(x) mean_of_runs(diff(rbind(0, x)), random = FALSE),
+    runs
+  )
+}
+
 dust2_filter <- function(runs, data) {
   filter <- dust2::dust_filter_create(compile_odin(odin_seit4l), 0, data, 256, dt = 0.25)
   side(

@@ -7,6 +7,7 @@ mod calibrate;
 mod callback;
 mod convert;
 mod evaluate;
+mod kept;
 mod memory;
 mod prior;
 mod quantile;
@@ -18,6 +19,7 @@ mod vectors;
 extendr_module! {
     mod tempera;
     use abc;
+    use kept;
     use memory;
     use prior;
     use calibrate;

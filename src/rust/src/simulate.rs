@@ -14,6 +14,7 @@ use tempera_core::target::Target;
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};
+use crate::kept::Compiled;
 use crate::session::workers_from_r;
 use crate::vectors::{new_doubles, repeated};
 
@@ -70,6 +71,32 @@ fn fill(
     Ok(failures)
 }
 
+/// The columns of the runs, and which of them failed.
+fn tabulate(
+    (simulation, simulator): (&Simulation, &Simulator),
+    runs: Runs<'_>,
+    readout: Readout<'_>,
+    workers: &Workers,
+) -> Result<Robj> {
+    let (count, panels) = (runs.streams.len(), simulation.panels.iter());
+    let lengths = panels.flat_map(|panel| panel.outputs.iter().map(|_| panel.times.len()));
+    let mut columns: Vec<Robj> =
+        lengths.clone().map(|times| new_doubles(times * count)).collect::<Result<_>>()?;
+    let slices = columns.iter_mut().map(|column| column.as_real_slice_mut().expect("it is double"));
+    let slices: Vec<_> = slices.map(SharedSlice::new).zip(lengths).collect();
+    let failures = fill(&slices, simulator, runs, readout, workers)?;
+    let times = &simulation.panels[0].times;
+    let described = failures.iter().take(DESCRIBED_FAILURES).map(|failure| to_r(&failure.1));
+    Ok(list!(
+        columns = List::from_values(columns),
+        run = repeated(None, times.len(), count),
+        time = repeated(Some(times), times.len(), count),
+        failed = failures.iter().map(|failure| failure.0 as i32 + 1).collect_robj(),
+        failures = List::from_values(described)
+    )
+    .into())
+}
+
 #[extendr]
 fn rust_simulate(
     simulation: Robj,
@@ -80,38 +107,21 @@ fn rust_simulate(
     session: Robj,
 ) -> Robj {
     respond(|| {
-        let simulation: Simulation = from_r(&simulation)?;
         let (workers, streams) = (workers_from_r(&session)?, streams_from_r(&streams)?);
-        check_size(simulation.values(), streams.len())?;
-        let (simulator, paths) = match filter.is_null() {
-            true => (Simulator::compile(&simulation)?, Vec::new()),
-            false => filtered(&simulation, &filter, &streams, &workers)?,
-        };
-        let panels = simulation.panels.iter();
-        let lengths = panels.flat_map(|panel| panel.outputs.iter().map(|_| panel.times.len()));
-        let mut columns: Vec<Robj> = lengths
-            .clone()
-            .map(|times| new_doubles(times * streams.len()))
-            .collect::<Result<_>>()?;
-        let slices =
-            columns.iter_mut().map(|column| column.as_real_slice_mut().expect("it is double"));
-        let failures = fill(
-            &slices.map(SharedSlice::new).zip(lengths).collect::<Vec<_>>(),
-            &simulator,
-            Runs { parameters: doubles(&parameters)?, streams: &streams, paths: &paths },
-            if from_r(&noise)? { Readout::Draws } else { Readout::Means },
-            &workers,
-        )?;
-        let times = &simulation.panels[0].times;
-        let described = failures.iter().take(DESCRIBED_FAILURES).map(|failure| to_r(&failure.1));
-        Ok(list!(
-            columns = List::from_values(columns),
-            run = repeated(None, times.len(), streams.len()),
-            time = repeated(Some(times), times.len(), streams.len()),
-            failed = failures.iter().map(|failure| failure.0 as i32 + 1).collect_robj(),
-            failures = List::from_values(described)
-        )
-        .into())
+        let runs = Runs { parameters: doubles(&parameters)?, streams: &streams, paths: &[] };
+        let readout = if from_r(&noise)? { Readout::Draws } else { Readout::Means };
+        if !filter.is_null() {
+            let simulation: Simulation = from_r(&simulation)?;
+            check_size(simulation.values(), streams.len())?;
+            let (simulator, paths) = filtered(&simulation, &filter, &streams, &workers)?;
+            let runs = Runs { paths: &paths, ..runs };
+            return tabulate((&simulation, &simulator), runs, readout, &workers);
+        }
+        let compiled = Compiled::from_r(&simulation)?;
+        check_size(compiled.simulation.values(), streams.len())?;
+        let table = tabulate((&compiled.simulation, &compiled.simulator), runs, readout, &workers);
+        compiled.keep();
+        table
     })
 }
 

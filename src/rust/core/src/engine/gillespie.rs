@@ -14,6 +14,9 @@ use crate::lanes::{LaneSet, Program, Row, View, dispatch, has_wide_registers, in
 use crate::model::{Expr, Leaf, Uses, ranges};
 use crate::workers::Workers;
 
+/// Keeps waiting times from being subnormal, which some processors handle slowly.
+const MAX_TOTAL: f64 = 1e280;
+
 /// Upper bounds on the rates between `Leaf::Earliest` and `Leaf::Latest`, if any moves with time.
 pub fn rate_bounds<'g>(parts: &Parts<'_, 'g>) -> Option<Vec<Expr<'g>>> {
     parts.rates.iter().any(|rate| rate.uses().any(Uses::TIME)).then(|| {
@@ -127,7 +130,7 @@ impl Gillespie {
         let mut waits = [splat(simd, 0.0); N];
         for chunk in 0..N {
             // This `min` takes NaN to the limit on every instruction set.
-            let total = totals[chunk].load(simd).abs().min_precise(f64::MAX);
+            let total = totals[chunk].load(simd).abs().min_precise(MAX_TOTAL);
             shares[chunk] *= total;
             waits[chunk] = (-1.0 / total) * ln_of_split(splits[chunk]);
         }
