@@ -46,13 +46,14 @@ observation_blocks <- function(problem, block_length, call) {
 # Rust gives back a long calibration's work after this many seconds, to be saved.
 calibration_pause <- function() 10
 
-run_calibration <- function(budget, label, method, request, problem, measure) {
+run_calibration <- function(budget, method, request, problem, measure) {
+  announce(budget, "choosing eta")
   evaluator <- new_evaluator(problem, measure, budget$backend, budget$seed)
   request <- c(request, list(
     priors = prior_descriptions(problem$priors), seed = budget$seed,
     pause_after = calibration_pause()
   ))
-  perform(budget, label, function(work) {
+  perform(budget, function(work) {
     reply <- spend(budget, rust_calibrate, method, c(request, list(work = work)), evaluator)
     c(reply$progress, reply["ledger"])
   })
@@ -73,7 +74,7 @@ match_information <- function(choice, fit, request, budget) {
     families = if (is_likelihood) as.list(families) else list()
   ))
   measure <- if (is_likelihood) "arguments" else "means"
-  found <- run_calibration(budget, "matching", "information", request, problem, measure)
+  found <- run_calibration(budget, "information", request, problem, measure)
   parameters <- data.frame(variable = names(problem$priors), sandwich_sd = found$sandwich_sds)
   list(
     eta = found$eta, calibration = list(parameters = parameters),
@@ -99,7 +100,7 @@ match_coverage <- function(choice, fit, request, budget) {
     replicates = as.integer(choice$replicates), level = as.double(choice$level)
   ))
   measure <- terms_measure(problem, budget$call)
-  found <- run_calibration(budget, "bootstrapping", "bootstrap", request, problem, measure)
+  found <- run_calibration(budget, "bootstrap", request, problem, measure)
   failed <- report_failed_replicates(found$failed)
   coverage <- replace(rep(NA_real_, length(problem$priors)), counted, found$coverages)
   list(

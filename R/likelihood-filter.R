@@ -38,12 +38,13 @@ choose_filter_particles <- function(problem, parameters = NULL, target_sd = 1, s
 most_chosen_particles <- 32768
 
 tune_filter <- function(problem, sets, target_sd, budget) {
+  announce(budget, "sizing the particle filter")
   if (length(problem$priors) == 0) sets <- matrix(0, 0, 1)
   failures <- list()
   # A row for each of `replicates` log-likelihoods, and a column for each set.
   estimate <- function(sets, particles, replicates = 1) {
     stream <- as.double(sample.int(.Machine$integer.max, 1))
-    runs <- perform(budget, "sizing the particle filter", function(work) {
+    runs <- perform(budget, function(work) {
       ledger <- budget$ledger
       ledger$evaluations <- ledger$evaluations + ncol(sets) * replicates
       if (ledger$evaluations > budget$max_runs) {

@@ -99,7 +99,8 @@ complete_point <- function(fit, call) {
 find_optimum <- function(problem, starts, budget) {
   first <- point_state(problem, starts, budget$seed, budget$call)
   evaluator <- new_evaluator(problem, loss_measure(problem), budget$backend, budget$seed)
-  found <- perform(budget, "finding the least loss", function(state) {
+  announce(budget, "finding the least loss")
+  found <- perform(budget, function(state) {
     reply <- spend(budget, rust_step, "point", state %||% first, evaluator)
     done <- if (reply$step$finished) list(result = reply$state$fit) else list(work = reply$state)
     c(done, reply["ledger"])

@@ -61,10 +61,14 @@ new_budget <- function(seed, control, call, run = new_run(NULL, NULL, NULL, Inf,
   rlang::new_environment(c(control, run[c("max_runs", "ledger")], own))
 }
 
+# Shows what the calling function is doing, until it returns.
+announce <- function(budget, label, frame = parent.frame()) {
+  if (budget$progress) cli::cli_progress_message(paste("Working:", label), .envir = frame)
+}
+
 # The result of the next task. `advance` takes its `work` so far, NULL at first, and gives a new
 # `ledger` with either more `work` or the `result`.
-perform <- function(budget, label, advance) {
-  if (budget$progress) cli::cli_progress_message("Working: {label}")
+perform <- function(budget, advance) {
   index <- budget$begun <- budget$begun + 1
   repeat {
     task <- if (index <= length(budget$tasks)) budget$tasks[[index]]
