@@ -35,7 +35,8 @@ describe_failure <- function(failure, model = NULL) {
     start = start_failure_text(model, value),
     steps = paste0(
       "The run passed the limit of ", format_count(failure$value), " steps or events", when,
-      "; a compartment may be exploding, or a rate far too high."
+      "; a compartment may be exploding, a rate may be far too high, or a condition on a ",
+      "compartment may be switching on and off at its threshold."
     ),
     explosion = paste0(state(), " grew without bound", when, "."),
     filter = paste0(

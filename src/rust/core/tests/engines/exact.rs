@@ -3,6 +3,7 @@
 use statrs::distribution::{Binomial, DiscreteCDF};
 use tempera_core::engine::Engine;
 use tempera_core::error::Cause;
+use tempera_core::lanes::instruction_sets;
 use tempera_core::model::NodeId;
 use tempera_core::workers::Workers;
 
@@ -97,5 +98,21 @@ fn a_rate_that_turns_negative_fails_its_run() {
         let simulation = deaths(patches, falling).simulation(Engine::Gillespie, &[5.0]);
         let results = try_runs(&simulation, &[], &streams(3), &Workers::new(1));
         assert!(results.into_iter().all(|run| run.unwrap_err().cause == Cause::Rate));
+    }
+}
+
+#[test]
+fn a_sparse_run_is_the_same_alone_and_in_turn_with_others() {
+    let model = deaths(SIZES[1], |model| {
+        let time = model.call("time", &[]);
+        model.call("sqrt", &[time])
+    });
+    let (simulation, streams) = (model.simulation(Engine::Gillespie, &[0.5, 1.0]), streams(7));
+    let alone = |run| try_runs(&simulation, &[], &streams[run..=run], &Workers::new(1)).remove(0);
+    let expected: Vec<_> = (0..streams.len()).map(alone).collect();
+    assert!(expected.iter().all(Result::is_ok) && expected[0] != expected[1]);
+    for (_, level) in instruction_sets() {
+        let workers = Workers::new(1).with_level(level);
+        assert_eq!(try_runs(&simulation, &[], &streams, &workers), expected);
     }
 }
