@@ -189,7 +189,7 @@ stop_argument <- function(x, expected, allow_null, arg, call) {
 }
 
 range_phrase <- function(min, max, above = NULL, below = NULL) {
-  show <- function(limit) format(limit, big.mark = ",", scientific = 8)
+  show <- function(limit) format(limit, big.mark = ",", decimal.mark = ".", scientific = 8)
   parts <- c(
     if (!is.null(above)) paste("above", show(above)),
     if (min > -Inf) paste("at least", show(min)),

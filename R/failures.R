@@ -38,6 +38,10 @@ describe_failure <- function(failure, model = NULL) {
       "; a compartment may be exploding, a rate may be far too high, or a condition on a ",
       "compartment may be switching on and off at its threshold."
     ),
+    breaks = paste0(
+      "The run has more than ", format_count(failure$value), " scheduled events and switches in ",
+      "time; a period may be far too short."
+    ),
     explosion = paste0(state(), " grew without bound", when, "."),
     filter = paste0(
       "None of the filter's ", value, " particles could have given the data", when, "."

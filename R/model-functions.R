@@ -3,7 +3,8 @@
 
 unary_operations <- c(
   "!", "abs", "sqrt", "exp", "expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos",
-  "atan", "sinh", "cosh", "tanh", "floor", "ceiling", "trunc", "sign", "gamma", "lgamma"
+  "atan", "sinh", "cosh", "tanh", "floor", "ceiling", "trunc", "sign", "gamma", "lgamma", "sinpi",
+  "cospi"
 )
 
 binary_operators <- c("*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=", "==", "!=", "&", "|")
@@ -32,18 +33,8 @@ composite_functions <- list(
   log = function(x, base) {
     ifelse(base == 10, log10(x), ifelse(base == 2, log2(x), log(x) / log(base)))
   },
-  # Adding a large number and taking it away rounds `x`, to a whole or an even number. With
-  # `round()` or `%%`, the engines would stop at every period to look for a jump.
-  cospi = function(x) {
-    whole <- (x + 0.5 + 3 * 2^51) - 3 * 2^51
-    odd <- whole - ((whole + 3 * 2^52) - 3 * 2^52)
-    (2 * (1 - odd) * (1 + odd) - 1) * sin(pi * (x - whole + 0.5))
-  },
-  sinpi = function(x) {
-    whole <- (x + 3 * 2^51) - 3 * 2^51
-    odd <- whole - ((whole + 3 * 2^52) - 3 * 2^52)
-    (2 * (1 - odd) * (1 + odd) - 1) * sin(pi * (x - whole))
-  },
+  # Adding a large number and taking it away rounds `x`. With `round()` or `%%`, the engines would
+  # stop at every period to look for a jump.
   tanpi = function(x) {
     rest <- x - ((x + 3 * 2^51) - 3 * 2^51)
     finite <- ifelse(rest == 0.25 | rest == -0.25, 4 * rest, tan(pi * rest))

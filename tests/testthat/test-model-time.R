@@ -215,3 +215,17 @@ test_that("an epidemic seeded below the absolute tolerance still grows at its ra
     expect_equal(run$I / logistic, rep(1, 3), tolerance = 1e-4)
   }
 })
+
+test_that("the ODE does not step over a wave that is sharpened into a pulse", {
+  # Over half a period, cos^n has the integral B(1/2, (n + 1) / 2).
+  power <- compartment_model(
+    flow(X, NULL) ~ cos(pi * (t - 100) / 200)^20000 * X, init = list(X = 1000)
+  )
+  expected <- 1000 * exp(-200 / pi * beta(0.5, 10000.5))
+  expect_equal(simulate(power, times = 190)$X, expected, tolerance = 1e-4)
+  von_mises <- compartment_model(
+    flow(X, NULL) ~ exp(1e4 * (sinpi(t / 100) - 1)) * X, init = list(X = 1000)
+  )
+  expected <- 1000 * exp(-200 * besselI(1e4, 0, expon.scaled = TRUE))
+  expect_equal(simulate(von_mises, times = 190)$X, expected, tolerance = 1e-4)
+})

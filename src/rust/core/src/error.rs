@@ -59,8 +59,10 @@ pub enum Cause {
     Observation,
     /// The estimated start is not finite, or is after the first output time.
     Start,
-    /// The run passed the limit on steps, events or switches, which is `value`.
+    /// The run passed the limit on steps or events, which is `value`.
     Steps,
+    /// The run passed the limit on switches and scheduled events, which is `value`.
+    Breaks,
     /// State `index` grew without bound.
     Explosion,
     /// None of a filter's `value` particles could have given the data at `time`.

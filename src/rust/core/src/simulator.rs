@@ -43,13 +43,16 @@ pub struct Request<'a> {
     pub screen: Option<Screen<'a>>,
 }
 
+pub type Test<'a> = &'a (dyn Fn(&[f64]) -> bool + Sync);
+
 /// A test of the part of a run seen so far, with the observed values in place of the rest.
 #[derive(Clone, Copy)]
 pub struct Screen<'a> {
     pub observed: &'a [f64],
-    pub is_hopeless: &'a (dyn Fn(&[f64]) -> bool + Sync),
-    /// Whether to stop hopeless runs. Their outcome is the same either way.
-    pub stop_early: bool,
+    pub is_hopeless: Test<'a>,
+    /// A quicker test that may miss some hopeless runs. If given, it stops runs part of the way
+    /// through. Their outcome is the same either way.
+    pub stops_early: Option<Test<'a>>,
 }
 
 pub enum Outcome<'a> {
@@ -143,7 +146,8 @@ impl Simulator {
         let stops = self.dynamics.stops.count();
         let mut block = Block::new(&self.dynamics, lanes, stops, workers.level());
         let reader = Reader::new(&self.observer, readout, strict, workers.level());
-        let in_parts = screen.is_some_and(|screen| screen.stop_early);
+        let early_test = screen.and_then(|screen| screen.stops_early);
+        let in_parts = early_test.is_some();
         let stride =
             if in_parts { (stops / SCREENINGS).max(STOPS_BETWEEN_SCREENINGS) } else { stops };
         let mut readings = vec![Reading::default(); if in_parts { lanes } else { 1 }];
@@ -177,10 +181,12 @@ impl Simulator {
                 }
                 let state = &block.lanes[lane];
                 reader.read(reading, self.parameters_of(runs.parameters, run), &state.trace);
+                let is_over = state.failure.is_some() || state.trace.recorded >= stops;
+                let test = if is_over { screen.map(|it| it.is_hopeless) } else { early_test };
                 // A hopeless run is that and no more, even if it would later have failed.
-                if screen.is_some_and(|screen| (screen.is_hopeless)(&reading.values)) {
+                if test.is_some_and(|test| test(&reading.values)) {
                     sink(run, Outcome::Hopeless);
-                } else if state.failure.is_none() && state.trace.recorded < stops {
+                } else if !is_over {
                     go_on(&mut block, lane);
                     continue;
                 } else if let Some(failure) = state.failure.or(reading.failure) {

@@ -34,8 +34,10 @@ struct Thinning {
 }
 
 pub struct Gillespie {
-    /// Gives two factors of each flow's rate. Most are a coefficient and a state, and cost nothing.
+    /// Gives the factors of the rates. Most are coefficients and states, and cost nothing.
     program: Program,
+    /// Two or three for each flow.
+    factors: Vec<([Row; 2], Option<Row>)>,
     thinning: Option<Thinning>,
     /// Each variable that flows change, with the number of each such flow and its change.
     changes: Vec<(Row, Vec<(f64, f64)>)>,
@@ -57,7 +59,13 @@ impl Gillespie {
             reach: parts.compiler.reserve(1),
             horizon: parts.compiler.reserve(1),
         });
-        let factors: Vec<_> = parts.rates.iter().flat_map(|rate| rate.two_factors()).collect();
+        let factors: Vec<_> = parts.rates.iter().map(|rate| rate.factors()).collect();
+        let program = parts.compiler.program_in_place(&factors.concat());
+        let mut rows = program.results.iter().copied();
+        let factors = factors.iter().map(|factors| {
+            let own: Vec<Row> = rows.by_ref().take(factors.len()).collect();
+            ([own[0], own[1]], own.get(2).copied())
+        });
         let first = parts.compiler.row_of(Leaf::State(0));
         let changes = parts.network.changed_by.iter().enumerate().filter(|it| !it.1.is_empty());
         let changes = changes.map(|(variable, flows)| {
@@ -67,7 +75,8 @@ impl Gillespie {
         let last = parts.rates.len().saturating_sub(1);
         let sums = parts.compiler.reserve(last + 1);
         Self {
-            program: parts.compiler.program_in_place(&factors),
+            factors: factors.collect(),
+            program,
             changes: changes.collect(),
             sums,
             total: thinning.as_ref().map_or(sums.after(last), |it| it.bound.results[0]),
@@ -77,21 +86,24 @@ impl Gillespie {
         }
     }
 
-    #[inline(always)]
-    fn factors(&self) -> &[[Row; 2]] {
-        self.program.results.as_chunks().0
-    }
-
     /// Writes the running sums of the rates. Returns the lanes in which a rate may be unusable.
     #[inline(always)]
     fn add_rates<S: Simd, const N: usize>(&self, simd: S, view: View<'_>, first: usize) -> LaneSet {
         let (mut sums, mut least) = ([splat(simd, 0.0); N], [splat(simd, 0.0); N]);
-        for (flow, &[a, b]) in self.factors().iter().enumerate() {
-            let (a, b) = (view.row(a), view.row(b));
+        for (flow, &([a, b], third)) in self.factors.iter().enumerate() {
+            let (mut rates, b) = (view.load::<S, N>(simd, a), view.row(b));
             for chunk in 0..N {
-                let rate = a[chunk].load(simd) * b[chunk].load(simd);
-                least[chunk] = least[chunk].min(rate);
-                sums[chunk] += rate;
+                rates[chunk] *= b[chunk].load(simd);
+            }
+            if let Some(third) = third {
+                let third = view.row(third);
+                for chunk in 0..N {
+                    rates[chunk] *= third[chunk].load(simd);
+                }
+            }
+            for chunk in 0..N {
+                least[chunk] = least[chunk].min(rates[chunk]);
+                sums[chunk] += rates[chunk];
             }
             view.store(self.sums.after(flow), sums);
         }
@@ -156,7 +168,7 @@ impl Gillespie {
     fn fire<S: Simd, const N: usize>(&self, simd: S, view: View<'_>) {
         let levels = view.load::<S, N>(simd, self.level);
         let (mut fired, mut next) = ([splat(simd, 0.0); N], splat(simd, 0.0));
-        for flow in 0..self.factors().len() {
+        for flow in 0..self.factors.len() {
             let sums = view.row(self.sums.after(flow));
             next += 1.0;
             for chunk in 0..N {
@@ -188,7 +200,9 @@ impl Gillespie {
         });
         for lane in (suspect & block.moving).iter() {
             let view = block.machine.view();
-            let rates = self.factors().iter().map(|&[a, b]| view.get(a, lane) * view.get(b, lane));
+            let rates = self.factors.iter().map(|(two, third)| {
+                two.iter().chain(third).map(|&row| view.get(row, lane)).product()
+            });
             if let Err(failure) = check_rates(rates, view.get(time, lane)) {
                 block.fail(lane, failure);
             }
@@ -263,7 +277,7 @@ impl Method for Gillespie {
             arrived = self.wait_until(block, thinning.horizon);
             dispatch!(level, simd => thinning.choose_times(simd, block));
             self.survey(block, rows.time);
-            let true_total = self.sums.after(self.factors().len() - 1);
+            let true_total = self.sums.after(self.factors.len() - 1);
             dispatch!(level, simd => thinning.adapt(simd, block, self.level, true_total));
         } else {
             self.survey(block, rows.clock);

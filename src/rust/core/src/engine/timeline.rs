@@ -100,7 +100,7 @@ impl Timeline {
         let schedule: Vec<f64> =
             self.schedule.results.iter().map(|&row| view.get(row, 0)).collect();
         let (start, end, blur) = (schedule[0], stops.end(), stops.blur);
-        let too_many = Failure::new(Cause::Steps, 0, start, MAX_BREAKS as f64);
+        let too_many = Failure::new(Cause::Breaks, 0, start, MAX_BREAKS as f64);
 
         let mut breaks = Vec::new();
         for (event, &[first, period, until]) in schedule[1..].as_chunks().0.iter().enumerate() {

@@ -5,7 +5,7 @@ use rand_distr::{Distribution, Gamma};
 
 use super::math::{clamp, exp, expm1, ln, ln1p, splat};
 use super::random::LaneGenerator;
-use super::trigonometry::sine;
+use super::trigonometry::{sine, sine_of_half_turns};
 use super::{CHUNK, Chunk, Floats, Instruction, Layout, Mask, Op, Program, Row, View, counts};
 use super::{dispatch, in_parts};
 
@@ -99,6 +99,7 @@ impl<'a> Machine<'a> {
             Op::Log1p => lanewise!(|a| ln1p(a)),
             Op::Sin => lanewise!(|a| sine::<S, false>(a)),
             Op::Cos => lanewise!(|a| sine::<S, true>(a)),
+            Op::SinPi | Op::CosPi => lanewise!(|a| sine_of_half_turns(a, op == Op::CosPi)),
             Op::Min => lanewise!(|a, b| (a.simd_lt(b) | a.is_nan()).select(a, b)),
             Op::Max => lanewise!(|a, b| (a.simd_gt(b) | a.is_nan()).select(a, b)),
             Op::Less => lanewise!(|a, b| truth(a.simd_lt(b), a.simd_ge(b))),

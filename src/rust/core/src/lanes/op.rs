@@ -1,5 +1,11 @@
 //! The operations of the machine, and what each means on single numbers: what it means in R.
 
+use std::f64::consts::{FRAC_PI_2, TAU};
+
+use super::dispatch;
+use super::math::splat;
+use super::trigonometry::sine_of_half_turns;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Op {
     Neg,
@@ -14,6 +20,9 @@ pub enum Op {
     Log10,
     Sin,
     Cos,
+    /// Of an angle in half turns.
+    SinPi,
+    CosPi,
     Tan,
     Asin,
     Acos,
@@ -71,7 +80,8 @@ impl Op {
                 ("log10", Log10), ("sin", Sin), ("cos", Cos), ("tan", Tan), ("asin", Asin),
                 ("acos", Acos), ("atan", Atan), ("sinh", Sinh), ("cosh", Cosh), ("tanh", Tanh),
                 ("floor", Floor), ("ceiling", Ceiling), ("trunc", Trunc), ("round", Round),
-                ("sign", Sign), ("gamma", Gamma), ("lgamma", Lgamma),
+                ("sign", Sign), ("gamma", Gamma), ("lgamma", Lgamma), ("sinpi", SinPi),
+                ("cospi", CosPi),
             ],
             &[
                 ("+", Add), ("-", Sub), ("*", Mul), ("/", Div), ("^", Pow), ("%%", Mod),
@@ -83,6 +93,17 @@ impl Op {
         operations.iter().zip(1..).find_map(|(group, arity)| {
             group.iter().find(|(known, _)| *known == name).map(|&(_, op)| (op, arity))
         })
+    }
+
+    /// For a sine or a cosine: where it has a peak, and its period.
+    pub fn wave(self) -> Option<(f64, f64)> {
+        match self {
+            Op::Sin => Some((FRAC_PI_2, TAU)),
+            Op::Cos => Some((0.0, TAU)),
+            Op::SinPi => Some((0.5, 2.0)),
+            Op::CosPi => Some((0.0, 2.0)),
+            _ => None,
+        }
     }
 
     pub fn is_random(self) -> bool {
@@ -119,6 +140,9 @@ impl Op {
             Op::Log10 => libm::log10(a),
             Op::Sin => libm::sin(a),
             Op::Cos => libm::cos(a),
+            Op::SinPi | Op::CosPi => dispatch!(fearless_simd::Level::baseline(), simd => {
+                sine_of_half_turns(splat(simd, a), self == Op::CosPi)[0]
+            }),
             Op::Tan => libm::tan(a),
             Op::Asin => libm::asin(a),
             Op::Acos => libm::acos(a),

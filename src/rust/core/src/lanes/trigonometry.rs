@@ -1,6 +1,6 @@
 //! Sines and cosines across lanes, for seasonal forcing, to within two ulps.
 
-use std::f64::consts::FRAC_2_PI;
+use std::f64::consts::{FRAC_2_PI, PI};
 
 use fearless_simd::prelude::*;
 
@@ -24,18 +24,33 @@ const fn series(first_power: usize) -> [f64; 10] {
     terms
 }
 
+/// The sine of a small angle after whole quarter turns, which are the low bits of `rounded`.
+#[inline(always)]
+fn past_quarter_turns<S: Simd>(rounded: Floats<S>, rest: Floats<S>, cosine: bool) -> Floats<S> {
+    let square = rest * rest;
+    let sin = rest + rest * square * polynomial(square, &const { series(3) });
+    let cos = square * polynomial(square, &const { series(2) }) + 1.0;
+    let quadrant = bits(rounded) + u64::from(cosine);
+    let size = (quadrant & 1).simd_eq(0).select(sin, cos);
+    from_bits(bits(size) ^ (quadrant >> 1 << 63))
+}
+
+/// The sine or cosine of pi `x`. It is exact at whole quarter turns.
+#[inline(always)]
+pub fn sine_of_half_turns<S: Simd>(x: Floats<S>, cosine: bool) -> Floats<S> {
+    let quarters = (x - (x * 0.5).trunc() * 2.0) * 2.0;
+    let rounded = quarters + ROUNDER;
+    // Adding zero turns a negative zero into a plain one.
+    past_quarter_turns(rounded, (quarters - (rounded - ROUNDER)) * (PI / 2.0), cosine) + 0.0
+}
+
 /// The sine of `x`, or with `COSINE`, of `x` plus a quarter turn.
 #[inline(always)]
 pub fn sine<S: Simd, const COSINE: bool>(x: Floats<S>) -> Floats<S> {
     let rounded = x * FRAC_2_PI + ROUNDER;
     let turns = rounded - ROUNDER;
     let rest = x - turns * QUARTER_TURN[0] - turns * QUARTER_TURN[1] - turns * QUARTER_TURN[2];
-    let square = rest * rest;
-    let sin = rest + rest * square * polynomial(square, &const { series(3) });
-    let cos = square * polynomial(square, &const { series(2) }) + 1.0;
-    let quadrant = bits(rounded) + u64::from(COSINE);
-    let size = (quadrant & 1).simd_eq(0).select(sin, cos);
-    let value = from_bits(bits(size) ^ (quadrant >> 1 << 63));
+    let value = past_quarter_turns(rounded, rest, COSINE);
     let is_large = x.abs().simd_gt(LARGEST_ANGLE);
     if !is_large.any_true() {
         return value;

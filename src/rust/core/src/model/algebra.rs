@@ -43,12 +43,11 @@ impl<'g> Expr<'g> {
         below.into_iter().fold(product, |product, divisor| product / divisor)
     }
 
-    /// Two expressions whose product is exactly this.
-    pub fn two_factors(self) -> [Expr<'g>; 2] {
-        match (self.op(), &self.operands().collect::<Vec<_>>()[..]) {
-            (Some(Op::Mul), &[a, b]) => [a, b],
-            (Some(Op::Mul3), &[a, b, c]) => [a * b, c],
-            _ => [self.number(1.0), self],
+    /// Two or three expressions whose product, from left to right, is exactly this.
+    pub fn factors(self) -> Vec<Expr<'g>> {
+        match self.op() {
+            Some(Op::Mul | Op::Mul3) => self.operands().collect(),
+            _ => vec![self.number(1.0), self],
         }
     }
 

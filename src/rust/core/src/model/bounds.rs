@@ -1,7 +1,7 @@
 //! Interval arithmetic, as expressions: the range of a value while time runs from
 //! `Leaf::Earliest` to `Leaf::Latest`. A range may be too wide, but closes as the stretch shrinks.
 
-use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::{Expr, Graph, Leaf, Shape, Uses};
 use crate::lanes::Op;
@@ -91,12 +91,12 @@ fn range_of<'g>(expr: Expr<'g>, op: Op, operands: &[Range<'g>]) -> Range<'g> {
         }
         Op::Acos => Range { low: at(a.high), high: at(a.low) },
         Op::Sqrt | Op::Log | Op::Log2 | Op::Log10 => a.rising(|x| at(x.max(0.0))),
-        Op::Sin | Op::Cos => {
-            let peak = if op == Op::Sin { FRAC_PI_2 } else { 0.0 };
+        _ if op.wave().is_some() => {
+            let (peak, period) = op.wave().expect("it is a wave");
             let (first, last) = (at(a.low), at(a.high));
             Range {
-                low: a.passes(peak + PI, TAU).choose(-1.0, first.min(last)),
-                high: a.passes(peak, TAU).choose(1.0, first.max(last)),
+                low: a.passes(peak + period / 2.0, period).choose(-1.0, first.min(last)),
+                high: a.passes(peak, period).choose(1.0, first.max(last)),
             }
         }
         Op::Tan => a.rising(at).unbounded_where(a.passes(FRAC_PI_2, PI)),

@@ -18,6 +18,12 @@ fn moves_with_time_alone(expr: Expr<'_>) -> bool {
     expr.uses().any(Uses::TIME) && !expr.uses().any(Uses::STATE)
 }
 
+/// For a wave in time, a step function that changes at each peak and trough.
+fn crests(expr: Expr<'_>) -> Option<Expr<'_>> {
+    let (peak, period) = expr.op().filter(|_| moves_with_time_alone(expr))?.wave()?;
+    Some(((expr.operands().next()? - peak) / (period / 2.0)).map(Op::Floor))
+}
+
 #[derive(Clone, Copy)]
 struct Versions<'g> {
     /// Read wholly at the middle of the piece.
@@ -60,7 +66,12 @@ impl<'g> Switches<'g> {
                     running = remainder.map(Abs) * b.map(Sign);
                 }
                 Min | Max => landmarks.push(literal[0].below(literal[1])),
-                Abs | Exp | Tanh | Atan | Cosh | Pow => landmarks.push(literal[0].is_positive()),
+                Abs | Tanh | Atan | Cosh => landmarks.push(literal[0].is_positive()),
+                Exp | Pow => {
+                    landmarks.push(literal[0].is_positive());
+                    // These can sharpen a wave's crests into narrow pulses.
+                    landmarks.extend(graph.reachable(&literal).into_iter().filter_map(crests));
+                }
                 Mul if literal[0] == literal[1] => landmarks.push(literal[0].is_positive()),
                 _ => {}
             }

@@ -96,6 +96,14 @@ impl Distance {
         }
     }
 
+    /// A bound on the distance from below, which is quick to find for a run that is under way.
+    pub fn at_least(&self, seen: &[f64], observed: &[f64]) -> f64 {
+        match self {
+            Self::Paced(distance, pace) => pace.judge_latest(distance, seen, observed),
+            _ => self.between(seen, observed),
+        }
+    }
+
     /// Whether putting the observed value in place of a simulated one can never raise the distance.
     /// If so, the part of a run seen so far bounds the whole, and a hopeless run can stop.
     pub fn only_grows(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::error::{Failure, ensure_intact};
 use crate::observe::{Data, Readout};
 use crate::shared_slice::SharedSlice;
 use crate::simulation::Simulation;
-use crate::simulator::{Outcome, Request, Runs, Screen, Simulator, check_size};
+use crate::simulator::{Outcome, Request, Runs, Screen, Simulator, Test, check_size};
 use crate::stream::Stream;
 use crate::workers::Workers;
 use crate::{Error, Result};
@@ -132,7 +132,10 @@ impl<'a> ModelEvaluator<'a> {
         };
         let is_hopeless =
             |seen: &[f64]| distance.is_some_and(|it| it.between(seen, observed) > batch.tolerance);
-        let screen = Screen { observed, is_hopeless: &is_hopeless, stop_early: self.stop_early };
+        let is_lost =
+            |seen: &[f64]| distance.is_some_and(|it| it.at_least(seen, observed) > batch.tolerance);
+        let stops_early = self.stop_early.then_some(&is_lost as Test<'_>);
+        let screen = Screen { observed, is_hopeless: &is_hopeless, stops_early };
         let screen = (distance.is_some() && batch.tolerance < f64::INFINITY).then_some(screen);
         let (values, failures) = self.collect(
             Runs { parameters: batch.parameters, streams: batch.streams, paths: &[] },

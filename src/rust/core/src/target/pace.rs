@@ -40,6 +40,15 @@ impl Pace {
         whole
     }
 
+    /// As `judge`, but it notices only a run that is behind where it last differs from the data.
+    pub fn judge_latest(&self, distance: &Distance, seen: &[f64], observed: &[f64]) -> f64 {
+        let whole = distance.between(seen, observed);
+        let passed = self.limits.iter().take_while(|&&limit| whole > limit).count();
+        let mut rows = self.stages.iter().zip(seen).zip(observed);
+        let is_behind = passed > 0 && rows.all(|((&stage, s), o)| stage < passed || s == o);
+        if is_behind { f64::INFINITY } else { whole }
+    }
+
     fn up_to(&self, last: usize, distance: &Distance, simulated: &[f64], observed: &[f64]) -> f64 {
         let rows = self.stages.iter().zip(simulated).zip(observed);
         let seen: Vec<f64> = rows.map(|((&at, &s), &o)| if at <= last { s } else { o }).collect();

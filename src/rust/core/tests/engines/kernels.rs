@@ -8,8 +8,9 @@ use tempera_core::model::{Compiler, Expr, Graph, Leaf, ranges};
 use tempera_core::stream::{Generator, Stream};
 
 #[rustfmt::skip]
-const NAMES: [&str; 42] = [
+const NAMES: [&str; 44] = [
     "neg", "!", "abs", "sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan",
+    "sinpi", "cospi",
     "asin", "acos", "atan", "sinh", "cosh", "tanh", "floor", "ceiling", "trunc", "round", "sign",
     "gamma", "lgamma", "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", "==", "&", "|", "min", "max",
     "atan2", "ifelse",
