@@ -1,6 +1,8 @@
 //! A block of lanes, each with a run of its own. A caller starts runs in lanes, lets them go as far
 //! as a chosen stop, and advances the block until some of them have got there or failed.
 
+use std::cell::Cell;
+
 use fearless_simd::Level;
 
 use super::method::Stop;
@@ -292,6 +294,10 @@ impl<'a> Block<'a> {
 
     fn set_variable(&self, lane: usize, index: usize, value: f64) {
         self.machine.view().set(self.dynamics.rows.variables.after(index), lane, value);
+    }
+
+    pub fn variable_by_lane(&self, index: usize) -> &[Cell<f64>] {
+        &self.machine.view().lanes(self.dynamics.rows.variables.after(index))[..self.lanes.len()]
     }
 
     /// A lane's states, and then its counters.

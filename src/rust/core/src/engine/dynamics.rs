@@ -206,6 +206,10 @@ impl Dynamics {
         })
     }
 
+    pub fn variables(&self) -> usize {
+        self.variables
+    }
+
     pub fn tracked(&self) -> usize {
         self.tracked.len()
     }

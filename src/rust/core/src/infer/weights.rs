@@ -45,15 +45,21 @@ pub fn systematic_resample(weights: &[f64], count: usize, generator: &mut Genera
     let spacing = weights.iter().sum::<f64>() / count as f64;
     let last = weights.iter().rposition(|&weight| weight > 0.0).unwrap_or(0);
     let offset: f64 = generator.random();
-    let (mut ancestor, mut reached) = (0, weights[0]);
-    let pick = |slot: usize| {
-        while ancestor < last && reached <= (slot as f64 + offset) * spacing {
-            ancestor += 1;
-            reached += weights[ancestor];
-        }
-        ancestor
-    };
-    (0..count).map(pick).collect()
+    // Each particle marks the slot after its last. Unlike a search, this has no branch to mispredict.
+    let (mut ancestors, mut reached) = (vec![0; count + 1], 0.0);
+    for (next, weight) in (1..=last).zip(weights) {
+        reached += weight;
+        let edge = reached / spacing - offset;
+        let whole = edge as i64;
+        ancestors[count.min((whole + i64::from((whole as f64) < edge)) as usize)] = next;
+    }
+    ancestors.truncate(count);
+    let mut latest = 0;
+    for ancestor in &mut ancestors {
+        latest = latest.max(*ancestor);
+        *ancestor = latest;
+    }
+    ancestors
 }
 
 /// The chosen rows of a table stored row after row.

@@ -36,15 +36,59 @@ fn times_log(x: f64, log_y: f64) -> f64 {
     if x == 0.0 { 0.0 } else { x * log_y }
 }
 
-/// ln of s (s + 1) ... (s + n - 1) / s^n, which stays accurate as s grows without bound.
-fn log_rising_ratio(s: f64, n: f64) -> f64 {
-    if n == 0.0 || s == f64::INFINITY {
-        0.0
-    } else if s > 1e3 {
-        (s + n - 0.5) * log1p(n / s) - n - n / (12.0 * s * (s + n))
-    } else {
-        lgamma(s + n) - lgamma(s) - n * log(s)
+/// Gives ln of s (s + 1) ... (s + n - 1) / s^n, which stays accurate as s grows without bound.
+/// It remembers its work, since s is often the same for every observation, and n for every particle.
+pub(super) struct Rising {
+    s: f64,
+    /// ln Gamma(s) and ln s, and the latest n with its answer.
+    logs: Option<(f64, f64)>,
+    latest: (f64, f64),
+}
+
+impl Rising {
+    pub fn new(s: f64) -> Self {
+        Self { s, logs: None, latest: (0.0, 0.0) }
     }
+
+    #[inline]
+    pub fn move_to(&mut self, s: f64) {
+        if s != self.s {
+            *self = Self::new(s);
+        }
+    }
+
+    fn log_ratio(&mut self, n: f64) -> f64 {
+        let s = self.s;
+        if n == 0.0 || s == f64::INFINITY {
+            return 0.0;
+        } else if n != self.latest.0 && s > 1e3 {
+            self.latest = (n, (s + n - 0.5) * log1p(n / s) - n - n / (12.0 * s * (s + n)));
+        } else if n != self.latest.0 {
+            let (log_gamma, log_s) = *self.logs.get_or_insert_with(|| (lgamma(s), log(s)));
+            self.latest = (n, lgamma(s + n) - log_gamma - n * log_s);
+        }
+        self.latest.1
+    }
+}
+
+fn log_rising_ratio(s: f64, n: f64) -> f64 {
+    Rising::new(s).log_ratio(n)
+}
+
+#[inline]
+pub(super) fn poisson_kernel(y: f64, mean: f64, log_mean: f64) -> f64 {
+    times_log(y, log_mean) - mean
+}
+
+/// `log_excess` is ln(1 + mean / size).
+#[inline]
+pub(super) fn negative_binomial_kernel(
+    y: f64,
+    size: &mut Rising,
+    log_mean: f64,
+    log_excess: f64,
+) -> f64 {
+    times_log(y, log_mean) + size.log_ratio(y) - (size.s + y) * log_excess
 }
 
 fn draw_poisson(mean: f64, generator: &mut Generator) -> Option<f64> {
@@ -149,7 +193,6 @@ impl Family {
     }
 
     /// The rest of the log density.
-    #[inline]
     pub(super) fn log_kernel(self, y: f64, arguments: [f64; 3]) -> Option<f64> {
         let [a, b, c] = self.checked(arguments)?;
         // All the mass on one point: any other value is impossible, and that one has no density.
@@ -157,9 +200,9 @@ impl Family {
         Some(match self {
             Self::None => return None,
             Self::NegBinomial if b.is_finite() => {
-                times_log(y, log(a)) + log_rising_ratio(b, y) - (b + y) * log1p(a / b)
+                negative_binomial_kernel(y, &mut Rising::new(b), log(a), log1p(a / b))
             }
-            Self::Poisson | Self::NegBinomial => times_log(y, log(a)) - a,
+            Self::Poisson | Self::NegBinomial => poisson_kernel(y, a, log(a)),
             Self::Binomial | Self::BetaBinomial => {
                 let chances = times_log(y, log(b)) + times_log(a - y, log1p(-b));
                 if y > a || chances == f64::NEG_INFINITY {

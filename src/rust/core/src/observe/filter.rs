@@ -1,6 +1,7 @@
 //! A bootstrap particle filter with systematic resampling. A particle is a lane. Resampling copies
 //! states between lanes; what a particle recorded earlier is found through its ancestors.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 
 use rand::RngExt;
@@ -42,7 +43,8 @@ pub struct Filter<'a> {
     /// Each particle's parent at the stops where they were resampled, latest first.
     ancestors: VecDeque<(usize, Vec<usize>)>,
     log_weights: Vec<f64>,
-    variables: Vec<f64>,
+    /// One variable of every particle, during a resampling.
+    column: Vec<f64>,
     /// Why the last estimate was zero.
     last_observation: Failure,
 }
@@ -90,7 +92,7 @@ impl<'a> Filter<'a> {
             memory,
             ancestors: VecDeque::new(),
             log_weights: vec![0.0; particles],
-            variables: Vec::new(),
+            column: Vec::new(),
             last_observation: Failure::not_a_number(),
         }
     }
@@ -194,22 +196,29 @@ impl<'a> Filter<'a> {
         let panel = &self.simulator.observer.panels[panel];
         for (block, log_weights) in log_weights.chunks_mut(LANES).enumerate() {
             let recorded = |lane: usize, place: usize, stop: usize| {
-                let since = self.ancestors.iter().take_while(|(at, _)| *at >= stop);
-                let ancestor =
-                    since.fold(block * LANES + lane, |child, (_, parents)| parents[child]);
+                let mut ancestor = block * LANES + lane;
+                for (_, parents) in self.ancestors.iter().take_while(|(at, _)| *at >= stop) {
+                    ancestor = parents[ancestor];
+                }
                 self.trace_of(ancestor).get(place, stop)
             };
             let view = self.reader.evaluate(panel, log_weights.len(), |_| time, recorded);
             for (number, series) in panel.series.iter().enumerate() {
                 let columns = arguments_of(view, panel, number, log_weights.len());
-                for (lane, log_weight) in log_weights.iter_mut().enumerate() {
-                    let arguments = columns.map(|column| column[lane].get());
-                    let density =
-                        self.data.log_density(series.offset + time, series.family, arguments);
-                    *log_weight += density.ok_or_else(|| {
-                        let culprit = series.family.culprit(arguments);
-                        Failure::new(Cause::Observation, series.output, panel.times[time], culprit)
-                    })?;
+                let mut unusable = None;
+                self.data.log_densities(
+                    (series.family, self.workers.level()),
+                    columns,
+                    |_| series.offset + time,
+                    |lane, density| match density {
+                        Some(density) => log_weights[lane] += density,
+                        None => unusable = unusable.or(Some(lane)),
+                    },
+                );
+                if let Some(lane) = unusable {
+                    let culprit = series.family.culprit(columns.map(|column| column[lane].get()));
+                    let time = panel.times[time];
+                    return Err(Failure::new(Cause::Observation, series.output, time, culprit));
                 }
             }
         }
@@ -224,14 +233,15 @@ impl<'a> Filter<'a> {
             return log_total;
         }
         let parents = systematic_resample(&self.log_weights, particles, generator);
-        self.variables.clear();
-        for block in &self.blocks {
-            (0..block.lanes.len()).for_each(|lane| self.variables.extend(block.variables(lane)));
-        }
-        let count = self.variables.len() / particles;
-        for (child, &parent) in parents.iter().enumerate() {
-            let variables = &self.variables[parent * count..][..count];
-            self.blocks[child / LANES].set_variables(child % LANES, variables);
+        for variable in 0..self.simulator.dynamics.variables() {
+            self.column.clear();
+            for block in &self.blocks {
+                self.column.extend(block.variable_by_lane(variable).iter().map(Cell::get));
+            }
+            for (block, parents) in self.blocks.iter().zip(parents.chunks(LANES)) {
+                let children = block.variable_by_lane(variable).iter().zip(parents);
+                children.for_each(|(child, &parent)| child.set(self.column[parent]));
+            }
         }
         self.ancestors.push_front((stop, parents));
         self.ancestors.truncate(self.memory);

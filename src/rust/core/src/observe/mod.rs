@@ -1,11 +1,13 @@
 //! From a run's trace to its observations: windows, observation models, and the particle filter.
 
+mod data;
 mod family;
 mod filter;
 mod observer;
 mod reader;
 
+pub use data::Data;
 pub use family::Family;
 pub use filter::{Filter, Path};
 pub use observer::Observer;
-pub use reader::{Data, Reader, Reading, Readout};
+pub use reader::{Reader, Reading, Readout};

@@ -7,7 +7,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::observer::{CompiledPanel, Series, Source};
-use super::{Family, Observer};
+use super::{Data, Family, Observer};
 use crate::engine::Trace;
 use crate::error::{Cause, Failure};
 use crate::lanes::{CHUNK, MAX_CHUNKS, Machine, View};
@@ -15,29 +15,6 @@ use crate::stream::{Generator, Stream};
 
 /// The NaN that R reads as `NA`.
 const MISSING: f64 = f64::from_bits(0x7FF8_0000_0000_07A2);
-
-/// Observed values, with the parts of their log densities that no parameter changes.
-pub struct Data {
-    pub values: Vec<f64>,
-    constants: Vec<f64>,
-}
-
-impl Data {
-    pub fn new(values: Vec<f64>, observer: &Observer) -> Self {
-        let constants = observer.families().zip(&values).map(|(family, &y)| family.log_constant(y));
-        Self { constants: constants.collect(), values }
-    }
-
-    #[inline]
-    pub(super) fn log_density(
-        &self,
-        place: usize,
-        family: Family,
-        arguments: [f64; 3],
-    ) -> Option<f64> {
-        Some(family.log_kernel(self.values[place], arguments)? + self.constants[place])
-    }
-}
 
 /// What to read of each observation.
 #[derive(Clone, Copy)]
@@ -207,7 +184,13 @@ impl<'a> Reader<'a> {
                     .for_each(|(three, lane)| *three = arguments(lane));
             }
             Readout::LogDensities(data) => {
-                read_each!(|lane| data.log_density(first + lane, family, arguments(lane)))
+                let take = |lane: usize, density: Option<f64>| match density {
+                    Some(density) => values[lane] = density,
+                    None if lane >= undefined => fail(lane),
+                    None => {}
+                };
+                let kind = (family, self.machine.level);
+                data.log_densities(kind, [a, b, c], |lane| first + lane, take);
             }
             Readout::Draws if family != Family::None => {
                 read_each!(|lane| family.draw(arguments(lane), &mut noise[generator]))
