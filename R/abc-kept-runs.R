@@ -17,11 +17,14 @@ kept_runs <- function(fit, seed, backend, call) {
     rows <- seq_along(fit$streams)
     runs <- run(rows, fit$streams)
     live <- fit$weights > 0
-    if (isTRUE(all.equal(runs$values[live], fit$values[live]))) {
+    # Another release's solver may differ within its tolerance, and its random runs wholly.
+    is_ours <- !is_function_model(fit$problem$model)
+    slack <- if (is_ours) 1e-4 else 1.5e-8
+    if (isTRUE(all.equal(runs$values[live], fit$values[live], tolerance = slack))) {
       return(runs)
     }
     # A simulator that repeats itself, but not the fit, is no longer the one that was fitted.
-    if (identical(runs, run(rows, fit$streams))) stop_changed_simulator(call)
+    if (!is_ours && identical(runs, run(rows, fit$streams))) stop_changed_simulator(call)
   }
   redraw_runs(fit, run, seed, call)
 }

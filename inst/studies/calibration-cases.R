@@ -19,6 +19,27 @@ survey_setting <- function(engine) {
   )
 }
 
+# The same epidemic, seen on 12 days, so that ABC can give runs up early. ABC at a tolerance is exact
+# for data that were moved to a uniform point within that distance.
+series_tolerance <- 14
+series_setting <- function() {
+  setting <- survey_setting(engine_gillespie())
+  setting$model <- compartment_model(
+    flow(S, I) ~ beta * S * I / 30, flow(I, R) ~ gamma * I, y ~ Normal(I, 1),
+    init = list(S = 26, I = 4)
+  )
+  setting$template <- data.frame(time = 1:12, y = 0)
+  setting$least_share <- 0
+  setting$blur <- series_tolerance
+  setting
+}
+
+# A uniform point in the unit ball for each column: a point on the sphere, less two coordinates.
+in_ball <- function(rows, columns, seed) {
+  normals <- matrix(r_prior((rows + 2) * columns, prior_normal(0, 1), seed = seed), ncol = columns)
+  sweep(normals, 2, sqrt(colSums(normals^2)), "/")[seq_len(rows), ]
+}
+
 # Linear and Gaussian, where synthetic likelihood and regression adjustment are exact.
 linear_setting <- function() {
   model <- compartment_model(
@@ -61,6 +82,7 @@ calibration_samplers <- list(
     abc_smc, particles = 200, max_runs = 1e7, method = "move", min_acceptance = 0
   ),
   abc_mcmc = exact_abc(abc_mcmc, iterations = 600, chains = 4, replicates = 20),
+  noisy_abc_smc = configure(abc_smc, distance_l2(), series_tolerance, 400, max_runs = 1e7),
   synthetic_posterior = configure(synthetic_posterior, identity, replicates = 50, particles = 100),
   adjust_regression = function(problem, seed) {
     rejection <- configure(abc_rejection, distance_l2(), quantile = 0.2, runs = 2000)
@@ -84,6 +106,9 @@ draw_data_sets <- function(setting, count, seed) {
     engine = setting$engine, outputs = series
   )
   values <- do.call(rbind, lapply(simulated[series], matrix, ncol = runs))
+  if (!is.null(setting$blur)) {
+    values <- values + setting$blur * in_ball(nrow(values), runs, 10 * seed + 9)
+  }
   values[is.na(unlist(setting$template[series])), ] <- NA
   observed <- t(stats::na.omit(values))
   key <- do.call(paste, as.data.frame(observed))

@@ -15,6 +15,7 @@ settings <- list(
   difference = survey_setting(engine_difference(0.5)),
   `chain binomial` = survey_setting(engine_chain_binomial(0.5)),
   Gillespie = survey_setting(engine_gillespie()),
+  series = series_setting(),
   linear = linear_setting(),
   `ODE, no Jacobian` = without_jacobian(survey_setting(engine_ode()))
 )
@@ -28,7 +29,8 @@ cases <- rbind(
   cross(grep("^(bayes|particle|abc)", samplers, value = TRUE), names(settings)[1:4]),
   cross(c("synthetic_posterior", "adjust_regression"), "linear"),
   cross("gibbs_random_walk", "ODE, no Jacobian", control = TRUE),
-  cross("prior_alone", "ODE", control = TRUE)
+  cross("prior_alone", "ODE", control = TRUE),
+  cross("noisy_abc_smc", "series")
 )[c("sampler", "setting", "control")]
 cases$seed <- seq_len(nrow(cases))
 

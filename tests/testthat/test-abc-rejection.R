@@ -69,6 +69,11 @@ test_that("the adjustment repeats a compartment model's runs, and says when it c
   sds <- function(fit) sqrt(diag(vcov(fit)))
   expect_true(all(abs(sds(adjust_regression(loose)) - sds(tight)) < abs(sds(loose) - sds(tight))))
 
+  # As in a fit from a release whose engine used its streams differently.
+  elsewhere <- loose
+  elsewhere$streams <- rev(loose$streams)
+  expect_equal(sds(adjust_regression(elsewhere)), sds(adjust_regression(loose)), tolerance = 0.1)
+
   for (vectorised in c(FALSE, TRUE)) {
     shift <- 0
     model <- function_model(function(p) rnorm(length(p), p + shift), vectorised)
