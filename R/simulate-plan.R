@@ -49,6 +49,8 @@ new_simulation_plan <- function(request, parameters, nsim, call) {
   rows <- output_indices(model, request$outputs, call)
   free <- dimnames(varying)[[1]]
   if (anyNA(model$parameter_values)) check_parameters_set(model, rows, free, call)
+  values <- as.double(length(times)) * length(rows)
+  check_output_size(nsim * values, call)
   panel <- list(
     outputs = rows - 1L, times = times, window = panel_window(model, rows, times, call),
     known = list()
@@ -56,7 +58,7 @@ new_simulation_plan <- function(request, parameters, nsim, call) {
   list(
     model = model, simulation = new_simulation(model, engine, t0, free, list(panel), call),
     varying = varying, dates = dates, names = .subset2(model$outputs, "name")[rows],
-    values = as.double(length(times)) * length(rows)
+    values = values
   )
 }
 
