@@ -65,7 +65,8 @@ draw <- function(...) {
 start_r <- function(code) system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code)))
 
 interrupted_fit <- function(n) {
-  suppressWarnings(bayes_posterior(school(), particles = n, max_runs = 6 * n))
+  suppressWarnings(bayes_posterior(school(), particles = n, max_runs = 3 * n))
+  stopifnot(!last_fit()$finished)
   last_fit()
 }
 
