@@ -19,8 +19,8 @@ survey_setting <- function(engine) {
   )
 }
 
-# The same epidemic, seen on 12 days, so that ABC can give runs up early. ABC at a tolerance is exact
-# for data that were moved to a uniform point within that distance.
+# The same epidemic, seen on 12 days, so that ABC can give runs up early. ABC at a tolerance is
+# exact for data that were moved to a uniform point within that distance.
 series_tolerance <- 14
 series_setting <- function() {
   setting <- survey_setting(engine_gillespie())
