@@ -74,14 +74,6 @@ check_engine <- function(engine, call = rlang::caller_env()) {
   if (!inherits(engine, "tempera_engine")) {
     stop_argument(engine, "an engine, such as `engine_ode()`", FALSE, "engine", call)
   }
-  # A loop of single runs gives the same engine each time, and would feel the checks.
-  if (!identical(engine, the$checked_engine)) {
-    the$checked_engine <- check_engine_settings(engine, call)
-  }
-  invisible(engine)
-}
-
-check_engine_settings <- function(engine, call) {
   name <- if (is.list(engine)) .subset2(engine, "name")
   limits <- if (is_string(name)) engine_limits[[name]]
   if (is.null(limits)) stop_damaged_part(engine, "name", call)
@@ -91,7 +83,7 @@ check_engine_settings <- function(engine, call) {
     if (!valid) stop_damaged_part(engine, setting, call)
   }
   if (length(engine) > length(limits) + 1) check_known_parts(engine, c("name", names(limits)), call)
-  engine
+  invisible(engine)
 }
 
 is_stochastic <- function(engine) engine$name %in% c("chain_binomial", "gillespie")
