@@ -30,3 +30,6 @@ by_level <- function(values, rows, columns = rows) {
 
 # Evaluates `call("~", left, right)`, as if the formula had been typed.
 as_formula <- function(left, right) eval(call("~", left, right), baseenv())
+
+# The largest relative error in `values`, however small they are.
+worst_ratio <- function(values, expected) max(abs(values / expected - 1))

@@ -1,6 +1,3 @@
-# The largest relative error in `values`, however small they are.
-worst_ratio <- function(values, expected) max(abs(values / expected - 1))
-
 test_that("a state that falls to 1e-80 comes back on time, also in a stiff model", {
   seasonal <- list(flow(I, 2 * I) ~ (2 - sin(t / 100)) * I, flow(I, NULL) ~ 2 * I)
   exchange <- list(flow(A, B) ~ 1e5 * (1 + I) * A, flow(B, A) ~ 1e5 * B)

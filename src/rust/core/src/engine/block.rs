@@ -239,6 +239,10 @@ impl<'a> Block<'a> {
         while dynamics.stops.time(run.trace.recorded) <= due && run.failure.is_none() {
             let rows = dynamics.tracked.iter().map(|&at| dynamics.rows.variables.after(at));
             run.trace.record(rows.map(|row| view.get(row, lane)));
+            if !dynamics.is_stochastic() {
+                let counters = dynamics.states..dynamics.variables;
+                counters.for_each(|at| view.set(dynamics.rows.variables.after(at), lane, 0.0));
+            }
         }
     }
 
@@ -288,7 +292,7 @@ impl<'a> Block<'a> {
         self.machine.view().get(self.dynamics.rows.clock, lane)
     }
 
-    fn variable(&self, lane: usize, index: usize) -> f64 {
+    pub(super) fn variable(&self, lane: usize, index: usize) -> f64 {
         self.machine.view().get(self.dynamics.rows.variables.after(index), lane)
     }
 

@@ -1,13 +1,14 @@
 //! One step of Dormand and Prince's 5(4) pair across lanes, each with its own step size.
 //!
-//! Rates read each state as at least 0, though a step may leave it a little below.
+//! Rates read each state as at least 0, though a step may leave it a little below. A counter begins
+//! every step at 0, so that nothing counted before can round its rise away.
 
 use fearless_simd::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Block;
 use super::method::Parts;
-use super::troughs::{LOOSENESS, Trough, can_recur};
+use super::troughs::{LOOSENESS, Trough};
 use crate::lanes::math::{bits, clamp, from_bits, splat};
 use crate::lanes::{Chunk, Floats, LaneSet, Program, Row, View};
 use crate::model::{Expr, Leaf};
@@ -53,7 +54,9 @@ pub struct Variable {
 pub struct DormandPrince {
     /// For each stage, a program that gives the rates and then the slopes, in rows of their own.
     pub stages: [Program; 6],
+    /// The states, and then the counters.
     pub variables: Vec<Variable>,
+    states: usize,
     reads_time: bool,
     pub rtol: f64,
     /// Each run's absolute tolerance.
@@ -66,6 +69,8 @@ pub struct DormandPrince {
     pub next_size: Row,
     pub size: Row,
     pub from: Row,
+    /// The time of the next stop to be recorded.
+    pub next_stop: Row,
     /// The largest error so far, the largest overdraft, the largest relative error in a trough,
     /// and a sum that keeps any NaN.
     tallies: [Row; 4],
@@ -112,12 +117,12 @@ impl DormandPrince {
         slopes: &[Expr<'g>],
         can_empty: &[bool],
         (rtol, atol): (f64, f64),
-        tracked: usize,
+        tracked: &[usize],
     ) -> Self {
         let roots = [&parts.rates[..], slopes].concat();
         let read: FxHashSet<Leaf> =
             parts.graph.reachable(&roots).into_iter().filter_map(Expr::leaf).collect();
-        let (network, can_recur) = (parts.network, can_recur(parts));
+        let states = parts.network.states;
         let (flows, compiler) = (parts.rates.len(), &mut *parts.compiler);
         let program = compiler.program(&roots);
         let stages: [Program; 6] = std::array::from_fn(|_| {
@@ -135,7 +140,7 @@ impl DormandPrince {
             let (strictness, slack) =
                 if can_empty.get(index) == Some(&true) { (1e3, atol) } else { (1.0, 0.0) };
             let is_read = read.contains(&Leaf::State(index));
-            let can_dip = is_read && !can_empty[index] && network.is_fed(index);
+            let matters = is_read || tracked.binary_search(&index).is_ok();
             Variable {
                 value: compiler.reserve(1),
                 proposed: compiler.reserve(1),
@@ -143,20 +148,22 @@ impl DormandPrince {
                 is_read,
                 strictness,
                 slack,
-                trough: can_dip.then(|| Trough::new(compiler.reserve(1), can_recur)),
+                trough: matters.then(|| Trough { floor: compiler.reserve(1) }),
             }
         });
         Self {
             variables: variables.collect(),
+            states,
             stages,
             reads_time: read.contains(&Leaf::Time),
             rtol,
             atol: compiler.reserve(1),
             trough_rtol: compiler.reserve(1),
-            curves: compiler.reserve(5 * tracked),
+            curves: compiler.reserve(5 * tracked.len()),
             next_size: compiler.reserve(1),
             size: compiler.reserve(1),
             from: compiler.reserve(1),
+            next_stop: compiler.reserve(1),
             tallies: [(); 4].map(|()| compiler.reserve(1)),
         }
     }
@@ -178,7 +185,7 @@ impl DormandPrince {
         self.stage(simd, block, A5);
         self.stage(simd, block, A6);
         self.stage(simd, block, A7);
-        self.measure_errors(simd, view);
+        self.measure_errors(simd, view, rows.variables);
         let verdict = self.judge(simd, block);
         self.fit_curves(simd, view, &block.dynamics.tracked);
         self.keep(simd, view, verdict.accepted);
@@ -203,9 +210,11 @@ impl DormandPrince {
                 if is_last {
                     proposed[chunk].store(value);
                 }
-                states[chunk].store(from_bits(
-                    bits(value) & !value.simd_lt(0.0).to_vector().cast_unsigned(),
-                ));
+                if index < self.states {
+                    states[chunk].store(from_bits(
+                        bits(value) & !value.simd_lt(0.0).to_vector().cast_unsigned(),
+                    ));
+                }
             }
         }
         let (times, from, targets) =
@@ -220,19 +229,29 @@ impl DormandPrince {
     }
 
     #[inline(always)]
-    fn measure_errors<S: Simd>(&self, simd: S, view: View<'_>) {
+    fn measure_errors<S: Simd>(&self, simd: S, view: View<'_>, first_variable: Row) {
         let ([errors, overdrafts, drifts, sums], atols) = (self.tallies, view.row(self.atol));
         self.tallies.iter().for_each(|&row| view.fill(row, 0.0));
         let (errors, overdrafts) = (view.row(errors), view.row(overdrafts));
         let (drifts, sums) = (view.row(drifts), view.row(sums));
-        for variable in &self.variables {
-            let slopes = Slopes::of(view, variable);
+        let (from, sizes) = (view.row(self.from), view.row(self.size));
+        let next_stops = view.row(self.next_stop);
+        for (index, variable) in self.variables.iter().enumerate() {
+            let (slopes, is_counter) = (Slopes::of(view, variable), index >= self.states);
             let (values, proposals) = (view.row(variable.value), view.row(variable.proposed));
+            let unrecorded = view.row(first_variable.after(index));
+            let rtol = if is_counter { LOOSENESS * self.rtol } else { self.rtol };
             for chunk in 0..view.chunks() {
-                let (value, proposed) = (values[chunk].load(simd), proposals[chunk].load(simd));
+                let (mut value, proposed) = (values[chunk].load(simd), proposals[chunk].load(simd));
+                if is_counter {
+                    // The error of a step that passes a stop may fall in a much smaller count.
+                    let end = from[chunk].load(simd) + sizes[chunk].load(simd);
+                    let passes = next_stops[chunk].load(simd).simd_lt(end);
+                    value = passes.select(value, unrecorded[chunk].load(simd)) + proposed.abs();
+                }
                 let (atol, size) = (atols[chunk].load(simd), value.max(proposed).abs());
                 let error = slopes.blend(simd, chunk, ERROR).abs();
-                let share = error / (size * self.rtol + (atol + variable.slack));
+                let share = error / (size * rtol + (atol + variable.slack));
                 errors[chunk].store(errors[chunk].load(simd).max(share));
                 let overdraft = (value.min(0.0) - proposed) * variable.strictness;
                 overdrafts[chunk].store(overdrafts[chunk].load(simd).max(overdraft));
@@ -240,8 +259,10 @@ impl DormandPrince {
                 sums[chunk].store(sums[chunk].load(simd) + proposed + share);
                 let is_low = (value * (LOOSENESS * self.rtol)).simd_lt(atol);
                 if let Some(trough) = variable.trough.filter(|_| is_low.any_true()) {
-                    let scale =
-                        trough.scale((view, chunk), value, slopes.0[0][chunk].load(simd), atol);
+                    let first = slopes.0[0][chunk].load(simd);
+                    let trend =
+                        if is_counter { slopes.0[6][chunk].load(simd) - first } else { first };
+                    let scale = trough.scale((view, chunk), value, trend, atol);
                     let drift = is_low.select(error / scale.max(proposed), splat(simd, 0.0));
                     drifts[chunk].store(drifts[chunk].load(simd).max(drift));
                 }
@@ -312,13 +333,15 @@ impl DormandPrince {
         for (chunk, mask) in masks.iter().enumerate() {
             mask.store(accepted.mask(simd, chunk).select(splat(simd, 1.0), splat(simd, 0.0)));
         }
-        for variable in &self.variables {
+        for (index, variable) in self.variables.iter().enumerate() {
             let (values, proposals) = (view.row(variable.value), view.row(variable.proposed));
             let (first, last) = (view.row(variable.slopes[0]), view.row(variable.slopes[6]));
             for chunk in 0..view.chunks() {
                 let accepted = masks[chunk].load(simd).simd_gt(0.0);
-                values[chunk]
-                    .store(accepted.select(proposals[chunk].load(simd), values[chunk].load(simd)));
+                if index < self.states {
+                    let value = values[chunk].load(simd);
+                    values[chunk].store(accepted.select(proposals[chunk].load(simd), value));
+                }
                 first[chunk]
                     .store(accepted.select(last[chunk].load(simd), first[chunk].load(simd)));
             }

@@ -1,5 +1,6 @@
 //! A model compiled for one engine.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
@@ -14,9 +15,10 @@ use super::timeline::Timeline;
 use super::{Stops, supply};
 use crate::Result;
 use crate::error::{Cause, Failure, ensure_intact};
-use crate::lanes::{CHUNK, Layout, MAX_CHUNKS, Machine, Program, Row};
+use crate::lanes::{CHUNK, Layout, MAX_CHUNKS, Machine, Program, Row, View};
 use crate::model::{
     Compiler, Expr, Graph, Leaf, Network, NodeId, Noise, Switches, Translator, Uses,
+    with_empty_shares,
 };
 use crate::simulation::Simulation;
 
@@ -122,28 +124,25 @@ impl Dynamics {
             _ => Noise::Mean,
         };
         let mut for_rates = Translator::new(&graph, simulation, noise)?;
-        let mut switches = Switches::find(&graph, &for_rates.exprs(&model.flows.rate)?);
+        let rates = with_empty_shares(&graph, &for_rates.exprs(&model.flows.rate)?);
+        let mut switches = Switches::find(&graph, &rates);
         let (rates, sums) = network.fix_conserved(&graph, &switches.rates, &set_by_events);
         let piecewise = rates.iter().any(|rate| rate.uses().any(Uses::PIECE));
         let rates = rates.into_iter().map(Expr::regrouped).collect();
 
         let first_output = simulation.first_output();
         let grid = |dt: f64| Grid::new(dt, simulation, &stops);
-        let mut parts = Parts {
-            graph: &graph,
-            compiler: &mut compiler,
-            network: &network,
-            rates,
-            has_events: !model.events.is_empty(),
-        };
+        let mut parts = Parts { graph: &graph, compiler: &mut compiler, network: &network, rates };
+        let tracked: Vec<usize> =
+            tracked.states.iter().copied().chain(network.states..network.variables()).collect();
+        parts.rates = supply::none_from_empty(&parts);
         if engine.is_stochastic() {
             parts.rates = supply::while_available(&parts);
         }
         let method: Box<dyn Method> = match engine {
             Engine::Ode { rtol, atol } => {
                 switches.jumps.append(&mut switches.landmarks);
-                let tracked = tracked.states.len() + tracked.counters.len();
-                Box::new(Ode::compile(&mut parts, rtol, atol, tracked)?)
+                Box::new(Ode::compile(&mut parts, rtol, atol, &tracked)?)
             }
             Engine::Difference { dt } => Box::new(Stepped::difference(&mut parts, grid(dt)?)),
             Engine::ChainBinomial { dt } => {
@@ -188,12 +187,7 @@ impl Dynamics {
             rows,
             states: network.states,
             variables: network.variables(),
-            tracked: tracked
-                .states
-                .iter()
-                .copied()
-                .chain(network.states..network.variables())
-                .collect(),
+            tracked,
             records_stops: method.records_stops(),
             method,
             initial,
@@ -232,6 +226,18 @@ impl Dynamics {
             if self.layout.rows * WIDEST <= REGISTER_VALUES { WIDEST } else { WIDEST / 2 };
         let by_traces = TRACE_VALUES / (self.tracked() * self.stops.count()).max(1);
         by_registers.min(by_traces.max(1)).min(self.method.most_lanes())
+    }
+
+    /// If a trace's variable is a counter, the lane's rise in it that no stop has recorded yet.
+    #[inline(always)]
+    pub(super) fn unrecorded<'v>(
+        &self,
+        view: View<'v>,
+        lane: usize,
+        place: usize,
+    ) -> Option<&'v Cell<f64>> {
+        let index = self.tracked[place];
+        (index >= self.states).then(|| view.cell(self.rows.variables.after(index), lane))
     }
 
     /// Runs an assignment in one lane. Every value is read before any state is set.

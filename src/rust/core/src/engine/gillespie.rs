@@ -33,11 +33,17 @@ struct Thinning {
     horizon: Row,
 }
 
+struct Rate {
+    factors: [Row; 2],
+    third: Option<Row>,
+    /// The sources that make it zero when they are empty, if its factors may not.
+    sources: Vec<Row>,
+}
+
 pub struct Gillespie {
     /// Gives the factors of the rates. Most are coefficients and states, and cost nothing.
     program: Program,
-    /// Two or three for each flow.
-    factors: Vec<([Row; 2], Option<Row>)>,
+    rates: Vec<Rate>,
     thinning: Option<Thinning>,
     /// Each variable that flows change, with the number of each such flow and its change.
     changes: Vec<(Row, Vec<(f64, f64)>)>,
@@ -59,13 +65,16 @@ impl Gillespie {
             reach: parts.compiler.reserve(1),
             horizon: parts.compiler.reserve(1),
         });
-        let factors: Vec<_> = parts.rates.iter().map(|rate| rate.factors()).collect();
-        let program = parts.compiler.program_in_place(&factors.concat());
+        let split = parts.rates.iter().map(|rate| rate.without_sources());
+        let split: Vec<_> = split.map(|(rate, sources)| [rate.factors(), sources]).collect();
+        let program = parts.compiler.program_in_place(&split.concat().concat());
         let mut rows = program.results.iter().copied();
-        let factors = factors.iter().map(|factors| {
-            let own: Vec<Row> = rows.by_ref().take(factors.len()).collect();
-            ([own[0], own[1]], own.get(2).copied())
+        let rates = split.iter().map(|exprs| {
+            let [own, sources]: [Vec<Row>; 2] =
+                exprs.each_ref().map(|exprs| rows.by_ref().take(exprs.len()).collect());
+            Rate { factors: [own[0], own[1]], third: own.get(2).copied(), sources }
         });
+        let rates = rates.collect();
         let first = parts.compiler.row_of(Leaf::State(0));
         let changes = parts.network.changed_by.iter().enumerate().filter(|it| !it.1.is_empty());
         let changes = changes.map(|(variable, flows)| {
@@ -75,7 +84,7 @@ impl Gillespie {
         let last = parts.rates.len().saturating_sub(1);
         let sums = parts.compiler.reserve(last + 1);
         Self {
-            factors: factors.collect(),
+            rates,
             program,
             changes: changes.collect(),
             sums,
@@ -90,7 +99,7 @@ impl Gillespie {
     #[inline(always)]
     fn add_rates<S: Simd, const N: usize>(&self, simd: S, view: View<'_>, first: usize) -> LaneSet {
         let (mut sums, mut least) = ([splat(simd, 0.0); N], [splat(simd, 0.0); N]);
-        for (flow, &([a, b], third)) in self.factors.iter().enumerate() {
+        for (flow, &Rate { factors: [a, b], third, ref sources }) in self.rates.iter().enumerate() {
             let (mut rates, b) = (view.load::<S, N>(simd, a), view.row(b));
             for chunk in 0..N {
                 rates[chunk] *= b[chunk].load(simd);
@@ -99,6 +108,13 @@ impl Gillespie {
                 let third = view.row(third);
                 for chunk in 0..N {
                     rates[chunk] *= third[chunk].load(simd);
+                }
+            }
+            for &source in sources {
+                let source = view.row(source);
+                for chunk in 0..N {
+                    let is_empty = source[chunk].load(simd).simd_eq(0.0);
+                    rates[chunk] = is_empty.select(splat(simd, 0.0), rates[chunk]);
                 }
             }
             for chunk in 0..N {
@@ -168,7 +184,7 @@ impl Gillespie {
     fn fire<S: Simd, const N: usize>(&self, simd: S, view: View<'_>) {
         let levels = view.load::<S, N>(simd, self.level);
         let (mut fired, mut next) = ([splat(simd, 0.0); N], splat(simd, 0.0));
-        for flow in 0..self.factors.len() {
+        for flow in 0..self.rates.len() {
             let sums = view.row(self.sums.after(flow));
             next += 1.0;
             for chunk in 0..N {
@@ -200,8 +216,12 @@ impl Gillespie {
         });
         for lane in (suspect & block.moving).iter() {
             let view = block.machine.view();
-            let rates = self.factors.iter().map(|(two, third)| {
-                two.iter().chain(third).map(|&row| view.get(row, lane)).product()
+            let value = |&row: &Row| view.get(row, lane);
+            let rates = self.rates.iter().map(|rate| {
+                match rate.sources.iter().any(|it| value(it) == 0.0) {
+                    true => 0.0,
+                    false => rate.factors.iter().chain(&rate.third).map(value).product(),
+                }
             });
             if let Err(failure) = check_rates(rates, view.get(time, lane)) {
                 block.fail(lane, failure);
@@ -277,7 +297,7 @@ impl Method for Gillespie {
             arrived = self.wait_until(block, thinning.horizon);
             dispatch!(level, simd => thinning.choose_times(simd, block));
             self.survey(block, rows.time);
-            let true_total = self.sums.after(self.factors.len() - 1);
+            let true_total = self.sums.after(self.rates.len() - 1);
             dispatch!(level, simd => thinning.adapt(simd, block, self.level, true_total));
         } else {
             self.survey(block, rows.clock);

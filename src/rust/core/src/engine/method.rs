@@ -69,7 +69,6 @@ pub struct Parts<'a, 'g> {
     pub network: &'a Network,
     /// Each flow's rate within a piece of a run.
     pub rates: Vec<Expr<'g>>,
-    pub has_events: bool,
 }
 
 impl<'g> Parts<'_, 'g> {

@@ -35,7 +35,7 @@ impl Ode {
         parts: &mut Parts<'_, '_>,
         rtol: f64,
         atol: f64,
-        tracked: usize,
+        tracked: &[usize],
     ) -> Result<Self> {
         ensure_intact(rtol > 0.0 && atol > 0.0, "the engine's tolerances are not positive")?;
         let (amounts, can_empty) = supply::within_inflow(parts);
@@ -86,7 +86,10 @@ impl Ode {
                 step,
                 #[inline(always)]
                 |place, term| view.get(self.explicit.curves.after(5 * place + term), lane),
+                #[inline(always)]
+                |place| dynamics.unrecorded(view, lane, place),
             );
+            view.set(self.explicit.next_stop, lane, dynamics.stops.time(run.trace.recorded));
             if run.trace.recorded >= run.until {
                 done.insert(lane);
             }
@@ -163,13 +166,17 @@ impl Method for Ode {
         for lane in lanes.iter() {
             let (atol, mut pace) = (view.get(self.explicit.atol, lane), 0.0_f64);
             for (index, variable) in self.explicit.variables.iter().enumerate() {
-                let value = view.get(rows.variables.after(index), lane);
+                let is_state = index < dynamics.states;
+                let value =
+                    if is_state { view.get(rows.variables.after(index), lane) } else { 0.0 };
                 let slope = view.get(variable.slopes[6], lane);
                 view.set(variable.value, lane, value);
                 view.set(variable.slopes[0], lane, slope);
                 variable.trough.inspect(|trough| trough.restart(view, lane, value, atol));
                 pace = pace.max(slope.abs() / (atol + self.explicit.rtol * value));
             }
+            let next_stop = dynamics.stops.time(block.lanes[lane].trace.recorded);
+            view.set(self.explicit.next_stop, lane, next_stop);
             // Hairer's first guess, for a method of order five.
             let guess = libm::exp(-0.2 * libm::log(100.0 * pace));
             view.set(self.explicit.next_size, lane, guess.max(dynamics.stops.blur));

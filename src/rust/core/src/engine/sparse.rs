@@ -86,11 +86,7 @@ impl SparseGillespie {
     pub fn compile_if_quicker<'g>(parts: &mut Parts<'_, 'g>) -> Option<Self> {
         let (flows, bounds) = (parts.rates.len(), rate_bounds(parts));
         let rates = bounds.as_ref().unwrap_or(&parts.rates);
-        let in_two = |rate: &Expr<'g>| match rate.factors()[..] {
-            [a, b, c] => [a * b, c],
-            ref two => [two[0], two[1]],
-        };
-        let roots = &rates.iter().flat_map(in_two).collect::<Vec<_>>();
+        let roots = &rates.iter().flat_map(|rate| rate.two_factors()).collect::<Vec<_>>();
         let is_computed = |expr: &Expr<'g>| expr.varies() && expr.operands().len() > 0;
         let order: Vec<_> = parts.graph.reachable(roots).into_iter().filter(is_computed).collect();
         let in_lanes = 5 * flows + order.iter().map(|expr| expr.operands().len()).sum::<usize>();

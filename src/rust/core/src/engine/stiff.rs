@@ -1,6 +1,8 @@
 //! RODAS (Hairer and Wanner 1996), a Rosenbrock method of order 4, for one stiff run at a time.
 //! Its Jacobian is by differences, a column in each lane of a chunk.
 
+use std::ops::AddAssign;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::method::{Stop, explosion};
@@ -163,15 +165,12 @@ impl<'a> StiffSolver<'a> {
         jacobian
     }
 
-    /// What each variable's error is measured against in a trough, or else infinity.
-    fn trough_scales(&self, slopes: &Vector) -> Vector {
-        Vector::from_fn(slopes.len(), |at, _| match self.ode.explicit.variables[at].trough {
-            Some(trough) => dispatch!(self.machine.level, simd => {
-                let [value, slope, atol] = [self.values[at], slopes[at], self.atol];
-                let place = (self.machine.view(), 0);
-                trough.scale(place, splat(simd, value), splat(simd, slope), splat(simd, atol))[0]
-            }),
-            None => f64::INFINITY,
+    /// What a variable's error is measured against in a trough, or else infinity.
+    fn trough_scale(&self, at: usize, value: f64, trend: f64) -> f64 {
+        let Some(trough) = self.ode.explicit.variables[at].trough else { return f64::INFINITY };
+        dispatch!(self.machine.level, simd => {
+            let place = (self.machine.view(), 0);
+            trough.scale(place, splat(simd, value), splat(simd, trend), splat(simd, self.atol))[0]
         })
     }
 
@@ -196,15 +195,26 @@ impl<'a> StiffSolver<'a> {
         Some(stages)
     }
 
-    /// The change over a step, and its error as a share of what is allowed.
-    fn assess(&self, stages: &[Vector], scales: Option<&Vector>) -> (Vector, f64) {
+    /// The change over a step, and its error as a share of what is allowed. `counted` gives the
+    /// part of a counter's present count that came before the step.
+    fn assess(
+        &self,
+        (stages, straight): (&[Vector], &Vector),
+        scales: Option<&Vector>,
+        counted: impl Fn(usize) -> f64,
+    ) -> (Vector, f64) {
         let change = blend(stages, STATE_WEIGHTS[5], self.values.len()) + &stages[5];
         let rtol = self.ode.explicit.rtol;
         let shares = (0..change.len()).map(|at| {
             let (value, proposed) = (self.values[at], self.values[at] + change[at]);
-            let scale = scales.map_or(f64::INFINITY, |scales| scales[at].max(proposed));
-            let allowed = self.atol + rtol * value.abs().max(proposed.abs());
-            let share = stages[5][at].abs() / allowed.min(LOOSENESS * rtol * scale);
+            let (allowed, scale) = if at < self.dynamics.states {
+                (rtol * value.abs().max(proposed.abs()), scales.map(|it| it[at].max(proposed)))
+            } else {
+                let (count, trend) = (counted(at) + proposed.abs(), change[at] - straight[at]);
+                (LOOSENESS * rtol * count, scales.map(|_| self.trough_scale(at, count, trend)))
+            };
+            let in_trough = LOOSENESS * rtol * scale.unwrap_or(f64::INFINITY);
+            let share = stages[5][at].abs() / (self.atol + allowed).min(in_trough);
             share.max((value.min(0.0) - proposed) / self.atol)
         });
         let error = shares.fold(0.0, f64::max);
@@ -226,11 +236,21 @@ impl<'a> StiffSolver<'a> {
             let arrives = 1.01 * self.size >= self.target - self.time;
             let size = if arrives { self.target - self.time } else { self.size };
             let slopes = self.slopes(self.time, &self.values);
-            let scales = self.trough_scales(&slopes);
+            let scales = Vector::from_fn(length, |at, _| match at < dynamics.states {
+                true => self.trough_scale(at, self.values[at], slopes[at]),
+                false => f64::INFINITY,
+            });
             let stages = self.stages(size, &slopes, &scales);
             let stages = stages.unwrap_or_else(|| vec![&self.values * f64::NAN; 6]);
             let follows_troughs = size > least_size && taken < MAX_STEPS_IN_PIECE / 2;
-            let (change, error) = self.assess(&stages, follows_troughs.then_some(&scales));
+            let passes_stop =
+                dynamics.stops.time(block.lanes[lane].trace.recorded) < self.time + size;
+            let counted = |at: usize| if passes_stop { 0.0 } else { block.variable(lane, at) };
+            let (change, error) = self.assess(
+                (&stages, &(slopes * size)),
+                follows_troughs.then_some(&scales),
+                counted,
+            );
             self.size = (size * (0.9 / error.sqrt().sqrt()).clamp(0.2, 6.0)).max(least_size);
             let largest = explosion(self.values.iter().take(dynamics.states).copied(), self.time);
             if error > 1.0 && size <= least_size {
@@ -244,14 +264,19 @@ impl<'a> StiffSolver<'a> {
                 let at = dynamics.tracked[place];
                 [self.values[at], change[at], bend[at], twist[at], 0.0][term]
             };
-            let trace = &mut block.lanes[lane].trace;
-            dispatch!(self.machine.level, simd => trace.record_within(simd, &dynamics.stops, step, curve));
-            (self.time, self.values) = (step.1, self.values + change);
+            let (trace, view) = (&mut block.lanes[lane].trace, block.machine.view());
+            let unrecorded = |place: usize| dynamics.unrecorded(view, lane, place);
+            dispatch!(self.machine.level, simd => {
+                trace.record_within(simd, &dynamics.stops, step, curve, unrecorded)
+            });
+            self.time = step.1;
+            self.values.rows_mut(0, dynamics.states).add_assign(change.rows(0, dynamics.states));
             self.slopes(self.time, &self.values);
             let checked =
                 self.ode.check_rates(self.machine.view(), 0, (self.time, size), largest.value);
             if checked.is_err() || arrives {
-                block.set_variables(lane, self.values.map(|value| value.max(0.0)).as_slice());
+                let values = self.values.map(|value| value.max(0.0));
+                block.set_variables(lane, &values.as_slice()[..dynamics.states]);
                 block.machine.view().set(dynamics.rows.clock, lane, self.time);
                 return Ok(checked?);
             }

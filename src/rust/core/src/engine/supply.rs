@@ -3,7 +3,15 @@
 
 use super::method::Parts;
 use crate::lanes::Op;
-use crate::model::Expr;
+use crate::model::{Expr, may_be_unusable};
+
+/// A flow from an empty source moves nothing, though its formula may then give 0 / 0.
+pub fn none_from_empty<'g>(parts: &Parts<'_, 'g>) -> Vec<Expr<'g>> {
+    let flows = parts.rates.iter().zip(&parts.network.needs);
+    let flows = flows.zip(may_be_unusable(parts.graph, &parts.rates));
+    let guard = |rate: Expr<'g>, need: &(usize, f64)| rate.out_of(parts.variable(need.0));
+    flows.map(|((&rate, needs), may)| needs.iter().filter(|_| may).fold(rate, guard)).collect()
+}
 
 /// For whole units: a flow stops when it lacks what one firing needs.
 pub fn while_available<'g>(parts: &Parts<'_, 'g>) -> Vec<Expr<'g>> {

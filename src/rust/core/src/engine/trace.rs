@@ -1,5 +1,8 @@
 //! The times at which runs are recorded, and what is recorded of one run.
 
+use std::cell::Cell;
+use std::ops::{Add, Mul};
+
 use fearless_simd::prelude::*;
 
 use crate::lanes::{CHUNK, Floats};
@@ -52,7 +55,9 @@ impl Stops {
     }
 }
 
-/// The tracked variables of one run at its stops.
+/// The tracked variables of one run at its stops. A stochastic engine's counters are totals, which
+/// are exact. A deterministic engine's are rises since the stop before, since the difference of two
+/// totals would lose a small count.
 #[derive(Debug, Clone)]
 pub struct Trace {
     /// Variable after variable.
@@ -95,23 +100,29 @@ impl Trace {
 
     /// Records every stop inside a solver's step from its dense output, eight stops at a time.
     /// `curve` gives a variable's five terms: its start, its change over the step, and three more.
+    /// For a counter, whose curve starts at zero, `unrecorded` holds its rise since the last stop.
     #[inline(always)]
-    pub fn record_within<S: Simd>(
+    pub fn record_within<'c, S: Simd>(
         &mut self,
         simd: S,
         stops: &Stops,
         (from, to): (f64, f64),
         curve: impl Fn(usize, usize) -> f64,
+        unrecorded: impl Fn(usize) -> Option<&'c Cell<f64>>,
     ) {
-        let limit = to - stops.blur;
+        let (first, limit, scale) = (self.recorded, to - stops.blur, (to - from).recip());
         while stops.time(self.recorded) < limit {
             let times = Floats::from_slice(simd, &stops.padded[self.recorded..][..CHUNK]);
-            let share = (times - from) * (to - from).recip();
-            let rest = 1.0 - share;
+            let earlier = Floats::from_slice(simd, &stops.padded[self.recorded - 1..][..CHUNK]);
+            let share = ((times - from) * scale).max(0.0);
+            let earlier = ((earlier - from) * scale).max(0.0);
             for variable in 0..self.variables {
-                let (start, change) = (curve(variable, 0), curve(variable, 1));
-                let (a, b, c) = (curve(variable, 2), curve(variable, 3), curve(variable, 4));
-                let value = (((rest * c + b) * share + a) * rest + change) * share + start;
+                let terms = [1, 2, 3, 4].map(|term| curve(variable, term));
+                let rise = interpolate(terms, share, 1.0 - share);
+                let value = match unrecorded(variable) {
+                    Some(_) => rise - interpolate(terms, earlier, 1.0 - earlier),
+                    None => rise + curve(variable, 0),
+                };
                 // The solver may leave an empty compartment a little below zero.
                 value.max(0.0).store_slice(
                     &mut self.values[variable * self.stride + self.recorded..][..CHUNK],
@@ -119,5 +130,25 @@ impl Trace {
             }
             self.recorded += times.simd_lt(limit).to_bitmask().count_ones() as usize;
         }
+        let share = ((stops.time(self.recorded - 1) - from) * scale).max(0.0);
+        for variable in 0..self.variables {
+            let Some(unrecorded) = unrecorded(variable) else { continue };
+            let mut rest = curve(variable, 1);
+            if self.recorded > first {
+                self.values[variable * self.stride + first] += unrecorded.take();
+                let terms = [1, 2, 3, 4].map(|term| curve(variable, term));
+                rest -= interpolate(terms, share, 1.0 - share);
+            }
+            unrecorded.set(unrecorded.get() + rest.max(0.0));
+        }
     }
+}
+
+/// The change in a variable when `share` of a step has gone, and `rest` is left.
+#[inline(always)]
+fn interpolate<T>([change, a, b, c]: [f64; 4], share: T, rest: T) -> T
+where
+    T: Copy + Add<f64, Output = T> + Mul<f64, Output = T> + Mul<Output = T>,
+{
+    (((rest * c + b) * share + a) * rest + change) * share
 }

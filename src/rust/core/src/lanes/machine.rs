@@ -88,6 +88,10 @@ impl<'a> Machine<'a> {
             Op::Mul => lanewise!(|a, b| a * b),
             Op::Div => lanewise!(|a, b| a / b),
             Op::Mul3 => lanewise!(|a, b, c| a * b * c),
+            Op::Outflow => lanewise!(|a, b, c| {
+                (is_rate(b * c) | !a.simd_eq(0.0)).select(b * c, splat(simd, 0.0))
+            }),
+            Op::OneIfZero => lanewise!(|a| a.simd_eq(0.0).select(splat(simd, 1.0), a)),
             Op::Neg => lanewise!(|a| -a),
             Op::Abs => lanewise!(|a| a.abs()),
             Op::Sqrt => lanewise!(|a| a.sqrt()),
@@ -111,6 +115,11 @@ impl<'a> Machine<'a> {
             _ => lane_by_lane(view, op, result, operands, self.layout.table(table)),
         }
     }
+}
+
+#[inline(always)]
+fn is_rate<S: Simd>(value: Floats<S>) -> Mask<S> {
+    value.simd_ge(0.0) & value.simd_lt(f64::INFINITY)
 }
 
 /// 1 where `yes`, 0 where `no`, and NaN where neither holds.

@@ -39,6 +39,8 @@ pub enum Op {
     Lgamma,
     /// Limits its operand to between 0 and 1.
     Ramp,
+    /// The divisor of a share, which is then 0 in an empty group.
+    OneIfZero,
     /// The position of the last entry of a table that is at most the operand, or 0.
     Knot,
     /// The entry of a table at a position.
@@ -60,6 +62,8 @@ pub enum Op {
     Atan2,
     IfElse,
     Mul3,
+    /// From (source, a, b): the rate a b, or 0 if that is unusable and the source is empty.
+    Outflow,
     /// A draw, from (size, chance, ln(1 - chance)).
     Binomial,
     /// A draw, from its mean.
@@ -119,6 +123,8 @@ impl Op {
             Op::Mul => a * b,
             Op::Div => a / b,
             Op::Mul3 => a * b * c,
+            Op::Outflow if a == 0.0 && !(0.0..f64::INFINITY).contains(&(b * c)) => 0.0,
+            Op::Outflow => b * c,
             _ => self.apply_rare(a, b, c, table),
         }
     }
@@ -159,6 +165,7 @@ impl Op {
             Op::Gamma => libm::tgamma(a),
             Op::Lgamma => libm::lgamma(a),
             Op::Ramp => a.clamp(0.0, 1.0),
+            Op::OneIfZero => a + f64::from(a == 0.0),
             Op::Knot => table.partition_point(|&knot| knot <= a).saturating_sub(1) as f64,
             Op::Entry => table.get(a as usize).copied().unwrap_or(f64::NAN),
             Op::Pow if a < 0.0 && b.fract() != 0.0 => f64::NAN,
@@ -180,7 +187,9 @@ impl Op {
             Op::IfElse if a.is_nan() => a,
             Op::IfElse if a == 0.0 => c,
             Op::IfElse => b,
-            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Mul3 => unreachable!("handled by `apply`"),
+            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Mul3 | Op::Outflow => {
+                unreachable!("handled by `apply`")
+            }
             Op::Binomial | Op::Poisson | Op::GammaNoise => unreachable!("draws need a generator"),
         }
     }

@@ -1,11 +1,13 @@
 //! Rewrites of rates. They change results by a few ulps, so they never reach inside a comparison
 //! or a rounding, where an ulp can change the answer.
 
-use super::Expr;
+use super::{Expr, Leaf};
 use crate::lanes::Op;
 
 /// How deep a rewrite looks. What lies deeper is still right, only slower.
-const MAX_DEPTH: usize = 10;
+pub(super) const MAX_DEPTH: usize = 10;
+/// The most terms that a sum is searched for, to see whether it is one of states.
+const MAX_SUM_TERMS: usize = 100_000;
 
 impl<'g> Expr<'g> {
     /// The same product with common factors cancelled, and those that do not vary gathered into
@@ -43,6 +45,36 @@ impl<'g> Expr<'g> {
         below.into_iter().fold(product, |product, divisor| product / divisor)
     }
 
+    /// This minus `other`. The usual ways to write a small chance, such as 1 - exp(-x), would round
+    /// it to zero in an epidemic's tail, so they are computed without the subtraction.
+    pub fn minus_accurately(self, other: Expr<'g>) -> Expr<'g> {
+        let (one, parts) = (self.number(1.0), other.operands().collect::<Vec<_>>());
+        let beside_one = |expr: Expr<'g>, op: Op| match expr.operands().collect::<Vec<_>>()[..] {
+            [a, b] if expr.op() == Some(op) && a == one => Some(b),
+            [a, b] if expr.op() == Some(op) && b == one && op == Op::Add => Some(a),
+            _ => None,
+        };
+        let accurate = match (other.op(), &parts[..]) {
+            _ if self != one || !other.varies() => None,
+            (Some(Op::Exp), &[x]) => Some(self.number(0.0) - x.map(Op::Expm1)),
+            (Some(Op::Pow), &[base, power]) => {
+                let log =
+                    beside_one(base, Op::Sub).map_or(base.map(Op::Log), |p| (-p).map(Op::Log1p));
+                let is_ordinary = base.is_positive() * base.at_most(1.0);
+                Some(
+                    is_ordinary
+                        .choose(self.number(0.0) - (power * log).map(Op::Expm1), one - other),
+                )
+            }
+            // The complement of `plogis()`.
+            (Some(Op::Div), &[above, below]) if above == one => {
+                beside_one(below, Op::Add).map(|odds| one / (one / odds + 1.0))
+            }
+            _ => None,
+        };
+        accurate.unwrap_or(self - other)
+    }
+
     /// Two or three expressions whose product, from left to right, is exactly this.
     pub fn factors(self) -> Vec<Expr<'g>> {
         match self.op() {
@@ -51,9 +83,29 @@ impl<'g> Expr<'g> {
         }
     }
 
+    pub fn two_factors(self) -> [Expr<'g>; 2] {
+        match self.factors()[..] {
+            [a, b, c] => [a * b, c],
+            ref two => [two[0], two[1]],
+        }
+    }
+
+    /// The states that this is the plain sum of.
+    pub fn summed_states(self) -> Option<Vec<usize>> {
+        let (mut states, mut stack) = (Vec::new(), vec![(1.0, self)]);
+        while let Some((weight, term)) = stack.pop() {
+            match term.leaf() {
+                _ if weight != 1.0 || states.len() > MAX_SUM_TERMS => return None,
+                Some(Leaf::State(state)) => states.push(state),
+                _ => stack.extend(term.terms()?),
+            }
+        }
+        Some(states)
+    }
+
     /// This divided by `factor`, if it can be seen to be a multiple of it.
     pub fn cancel(self, factor: Expr<'g>) -> Option<Expr<'g>> {
-        self.regrouped().cancel_within(factor, MAX_DEPTH).map(Expr::regrouped)
+        self.without_sources().0.regrouped().cancel_within(factor, MAX_DEPTH).map(Expr::regrouped)
     }
 
     /// This divided by `total`, or 0 where the total is 0.

@@ -45,6 +45,7 @@ fn range_of<'g>(expr: Expr<'g>, op: Op, operands: &[Range<'g>]) -> Range<'g> {
         }
         Op::Mul => a.corners(op, b),
         Op::Mul3 => a.corners(Op::Mul, b).corners(Op::Mul, operands[2]),
+        Op::Outflow => b.corners(Op::Mul, operands[2]).rising(|rate| rate.out_of(a.low)),
         Op::Div => a.over(b),
         Op::IntDiv => a.over(b).rising(|x| x.map(Op::Floor)),
         Op::Mod => {

@@ -2,13 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Amounts, Expr, Graph, Leaf, Model, Shape};
+use super::{Amounts, Expr, Graph, Leaf, Model};
 use crate::Result;
 use crate::error::ensure_intact;
 use crate::lanes::Op;
-
-/// The most terms that a sum is searched for, to see whether it is conserved.
-const MAX_SUM_TERMS: usize = 100_000;
 
 #[derive(Debug)]
 pub struct Network {
@@ -64,11 +61,6 @@ impl Network {
         self.changed_by.len()
     }
 
-    /// Whether any flow adds to a state.
-    pub fn is_fed(&self, state: usize) -> bool {
-        self.changed_by[state].iter().any(|change| change.1 > 0.0)
-    }
-
     /// The states that a flow uses up, and how much of each.
     pub fn consumed(&self, flow: usize) -> impl Iterator<Item = (usize, f64)> {
         self.changes[flow].iter().filter(|change| change.1 < 0.0).map(|&(state, by)| (state, -by))
@@ -99,30 +91,24 @@ impl Network {
         let mut sums = Vec::new();
         let mut replacements: FxHashMap<Expr<'g>, Expr<'g>> = FxHashMap::default();
         let rates = graph.fold(rates, |expr, parts: &[Expr<'g>]| {
-            if expr.op() != Some(Op::Div) {
+            if !matches!(expr.op(), Some(Op::Div | Op::OneIfZero)) {
                 return expr.with_operands(parts);
             }
-            let divisor = replacements.entry(parts[1]).or_insert_with(|| {
-                let Some(states) = self.conserved_states(parts[1], set_by_events) else {
-                    return parts[1];
+            let (&divisor, others) = parts.split_last().expect("it has a divisor");
+            let divisor = replacements.entry(divisor).or_insert_with(|| {
+                let Some(states) = self.conserved_states(divisor, set_by_events) else {
+                    return divisor;
                 };
                 sums.push(states);
                 graph.leaf(Leaf::Invariant(sums.len() - 1))
             });
-            parts[0] / *divisor
+            expr.with_operands(&[others, &[*divisor]].concat())
         });
         (rates, sums)
     }
 
     fn conserved_states(&self, sum: Expr<'_>, set_by_events: &[bool]) -> Option<Vec<usize>> {
-        let (mut states, mut stack) = (Vec::new(), vec![(1.0, sum)]);
-        while let Some((weight, term)) = stack.pop() {
-            match term.shape() {
-                _ if weight != 1.0 || states.len() > MAX_SUM_TERMS => return None,
-                Shape::Leaf(Leaf::State(state)) if !set_by_events[state] => states.push(state),
-                _ => stack.extend(term.terms()?),
-            }
-        }
+        let states = sum.summed_states().filter(|all| all.iter().all(|&at| !set_by_events[at]))?;
         let mut net: FxHashMap<usize, f64> = FxHashMap::default();
         for &(flow, by) in states.iter().flat_map(|&state| &self.changed_by[state]) {
             *net.entry(flow).or_default() += by;

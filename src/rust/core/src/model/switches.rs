@@ -67,7 +67,7 @@ impl<'g> Switches<'g> {
                 }
                 Min | Max => landmarks.push(literal[0].below(literal[1])),
                 Abs | Tanh | Atan | Cosh => landmarks.push(literal[0].is_positive()),
-                Exp | Pow => {
+                Exp | Expm1 | Pow => {
                     landmarks.push(literal[0].is_positive());
                     // These can sharpen a wave's crests into narrow pulses.
                     landmarks.extend(graph.reachable(&literal).into_iter().filter_map(crests));

@@ -150,6 +150,7 @@ impl<'g> Translator<'g> {
             ("whole", &[x]) => x,
             ("plogis", &[x]) => x.number(1.0) / ((-x).map(Op::Exp) + 1.0),
             ("qlogis", &[p]) => (p / (p.number(1.0) - p)).map(Op::Log),
+            ("-", &[a, b]) => a.minus_accurately(b),
             (">", &[a, b]) => b.below(a),
             (">=", &[a, b]) => b.at_most(a),
             ("!=", &[a, b]) => a.combine(Op::Equal, b).map(Op::Not),

@@ -5,6 +5,7 @@ mod family;
 mod filter;
 mod observer;
 mod reader;
+mod sliding_sum;
 
 pub use data::Data;
 pub use family::Family;

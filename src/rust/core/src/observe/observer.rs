@@ -8,17 +8,22 @@ use crate::Result;
 use crate::engine::{Stops, Tracked};
 use crate::error::ensure_intact;
 use crate::lanes::{Layout, Program, Row};
-use crate::model::{Compiler, Expr, Graph, Leaf, Noise, Shape, Translator};
+use crate::model::{Compiler, Expr, Graph, Leaf, Noise, Shape, Translator, with_empty_shares};
 use crate::simulation::{Panel, Simulation};
 
 /// Where a leaf's value comes from at each of a panel's times.
 pub(super) enum Source {
     /// A tracked variable.
     Level(usize),
-    /// The rise in a tracked counter over one of the panel's windows.
+    /// The rise in a total of whole units, over one of the panel's windows.
     Rise {
         counter: usize,
         window: usize,
+    },
+    /// The sum of a counter's rises between stops, over a window or else since the start.
+    Sum {
+        counter: usize,
+        window: Option<usize>,
     },
     Given(Vec<f64>),
 }
@@ -98,7 +103,13 @@ impl<'g> Draft<'g> {
         for output in &panel.outputs {
             let nodes = simulation.model.outputs.arguments.get(3 * output..3 * output + 3);
             ensure_intact(nodes.is_some(), "it names an output that the model lacks")?;
-            arguments.extend(translator.exprs(nodes.unwrap_or_default())?);
+            let (own, outputs) =
+                (translator.exprs(nodes.unwrap_or_default())?, &simulation.model.outputs);
+            // A plain output is what R would give. An observation of nobody must still be possible.
+            arguments.extend(match outputs.families[outputs.family[*output]] {
+                Family::None => own,
+                _ => with_empty_shares(graph, &own),
+            });
         }
         let leaves: Vec<Leaf> =
             graph.reachable(&arguments).into_iter().filter_map(Expr::leaf).collect();
@@ -164,11 +175,16 @@ impl Observer {
                 panel.known.iter().map(|known| (known.parameter, &known.values)).collect();
             let source = |leaf: Leaf| match (leaf, counter_of(leaf)) {
                 (Leaf::State(state), _) => Some(Source::Level(tracked.place_of_state(state))),
-                (Leaf::Incidence(incidence), Some(counter)) => Some(Source::Rise {
-                    counter: tracked.place_of_counter(counter),
-                    window: window_of(incidence),
-                }),
-                (_, Some(counter)) => Some(Source::Level(tracked.place_of_counter(counter))),
+                (_, Some(counter)) => {
+                    let counter = tracked.place_of_counter(counter);
+                    let window =
+                        if let Leaf::Incidence(at) = leaf { Some(window_of(at)) } else { None };
+                    Some(match window {
+                        _ if !simulation.engine.is_stochastic() => Source::Sum { counter, window },
+                        Some(window) => Source::Rise { counter, window },
+                        None => Source::Level(counter),
+                    })
+                }
                 (Leaf::Time, _) => Some(Source::Given(panel.times.clone())),
                 (Leaf::Known(slot), _) => Some(Source::Given(match given.get(&slot) {
                     Some(&values) => values.clone(),

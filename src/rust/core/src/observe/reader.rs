@@ -7,6 +7,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::observer::{CompiledPanel, Series, Source};
+use super::sliding_sum::SlidingSum;
 use super::{Data, Family, Observer};
 use crate::engine::Trace;
 use crate::error::{Cause, Failure};
@@ -44,6 +45,8 @@ pub struct Reading {
     /// Each series draws its noise from a generator of its own, in order of time. So its values do
     /// not depend on which other outputs are asked for, or on the parts in which it is read.
     noise: Vec<Generator>,
+    /// For each panel, one for each of its sources.
+    sums: Vec<Vec<SlidingSum>>,
 }
 
 pub struct Reader<'a> {
@@ -67,6 +70,11 @@ impl<'a> Reader<'a> {
     pub fn begin(&self, reading: &mut Reading, stream: Stream) {
         reading.values.resize(self.observer.count * self.readout.width(), 0.0);
         (reading.failure, reading.read) = (None, 0);
+        reading.sums.resize(self.observer.panels.len(), Vec::new());
+        for (sums, panel) in reading.sums.iter_mut().zip(&self.observer.panels) {
+            sums.resize(panel.sources.len(), SlidingSum::default());
+            sums.iter_mut().for_each(SlidingSum::restart);
+        }
         reading.noise.clear();
         for (number, panel) in (0_u64..).zip(&self.observer.panels) {
             let noisy = panel.series.iter().filter(|series| self.is_noisy(series));
@@ -86,11 +94,12 @@ impl<'a> Reader<'a> {
         let widest = stops.len().div_ceil(CHUNK).min(MAX_CHUNKS);
         self.machine.set_up_alike(self.machine.view().first(widest), parameters);
         let mut first_generator = 0;
-        for panel in &self.observer.panels {
+        for (number, panel) in self.observer.panels.iter().enumerate() {
             let [first, last] =
                 [stops.start, stops.end].map(|end| panel.stops.partition_point(|&at| at < end));
             for from in (first..last).step_by((widest * CHUNK).max(1)) {
                 let times = from..last.min(from + widest * CHUNK);
+                self.add_up(panel, &mut reading.sums[number], times.clone(), trace);
                 let view = self.evaluate(
                     panel,
                     times.len(),
@@ -105,6 +114,24 @@ impl<'a> Reader<'a> {
                 }
             }
             first_generator += panel.series.iter().filter(|series| self.is_noisy(series)).count();
+        }
+    }
+
+    /// Fills the rows of a panel's sums, with one of `times` in each lane.
+    fn add_up(
+        &self,
+        panel: &CompiledPanel,
+        sums: &mut [SlidingSum],
+        times: Range<usize>,
+        trace: &Trace,
+    ) {
+        for ((row, source), sum) in panel.sources.iter().zip(sums) {
+            let Source::Sum { counter, window } = *source else { continue };
+            let starts = window.map(|window| &panel.windows[window][..]);
+            for (cell, time) in self.machine.view().lanes(*row).iter().zip(times.clone()) {
+                let from = starts.map_or(0, |starts| starts[time]);
+                cell.set(sum.over(from, panel.stops[time], |stop| trace.get(counter, stop)));
+            }
         }
     }
 
@@ -130,12 +157,11 @@ impl<'a> Reader<'a> {
                 Source::Rise { counter, window } => {
                     let starts = &panel.windows[window];
                     for (lane, cell) in cells {
-                        let rise =
-                            at(lane, counter) - recorded(lane, counter, starts[time_of(lane)]);
-                        // A solver's error can make a counter dip.
-                        cell.set(if rise < 0.0 { 0.0 } else { rise });
+                        let before = recorded(lane, counter, starts[time_of(lane)]);
+                        cell.set(at(lane, counter) - before);
                     }
                 }
+                Source::Sum { .. } => {}
             }
         }
         self.machine.run(&panel.program, view);

@@ -47,11 +47,27 @@ impl Builder {
     pub fn state(&mut self, initial: f64) -> (usize, NodeId) {
         let (index, initial) = (self.model.initial.len(), self.number(initial));
         self.model.initial.push(initial);
-        let (node, zero) = (self.node("state", index as f64, &[]), self.number(0.0));
+        let node = self.node("state", index as f64, &[]);
+        self.output(node);
+        (index, node)
+    }
+
+    /// Adds an output of what has passed through a flow since the time before.
+    pub fn count_since_last(&mut self, flow: usize) {
+        let counter = self.model.counters.flow.len();
+        self.model.counters.counter.push(counter);
+        self.model.counters.flow.push(flow);
+        self.model.incidences.counter.push(counter);
+        self.model.incidences.window.push(f64::INFINITY);
+        let node = self.node("incidence", counter as f64, &[]);
+        self.output(node);
+    }
+
+    fn output(&mut self, node: NodeId) {
+        let zero = self.number(0.0);
         self.model.outputs.families = vec![Family::None];
         self.model.outputs.family.push(0);
         self.model.outputs.arguments.extend([node, zero, zero]);
-        (index, node)
     }
 
     pub fn flow(&mut self, from: Option<usize>, to: Option<usize>, rate: NodeId) {

@@ -6,3 +6,4 @@ mod exact;
 mod kernels;
 mod oracle;
 mod random_models;
+mod tails;

@@ -36,6 +36,10 @@ impl<'a> Oracle<'a> {
         (0..self.state.len()).flat_map(|state| rows.iter().map(move |row| row[state])).collect()
     }
 
+    pub fn empty(&mut self, state: usize) {
+        self.state[state] = 0.0;
+    }
+
     fn uniform(&mut self) -> f64 {
         ((self.generator.next_u64() >> 12) as f64 + 0.5) / (1_u64 << 52) as f64
     }
@@ -51,6 +55,7 @@ impl<'a> Oracle<'a> {
                 "parameter" => self.parameters[graph.value[node] as usize],
                 "state" => state[graph.value[node] as usize],
                 "time" => time,
+                "incidence" => f64::NAN,
                 "+" | "sum" => x.iter().sum(),
                 "*" => x[0] * x[1],
                 "/" => x[0] / x[1],
