@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Block;
 use super::method::Parts;
+use super::switchboard::{Finding, Switchboard};
 use super::troughs::{LOOSENESS, Trough};
 use crate::lanes::math::{bits, clamp, from_bits, splat};
 use crate::lanes::{Chunk, Floats, LaneSet, Program, Row, View};
@@ -37,6 +38,14 @@ const DENSE: [f64; 7] = [
     69997945.0 / 29380423.0,
 ];
 
+/// A step is stretched by up to this factor, if that takes it to its target.
+pub const STRETCH: f64 = 1.01;
+
+/// A step of `size`, or a shorter one if that would be stretched to the target, `left` away.
+pub fn short_of(size: f64, left: f64) -> f64 {
+    if size * STRETCH >= left { size / 2.0 } else { size }
+}
+
 pub struct Variable {
     pub value: Row,
     proposed: Row,
@@ -57,6 +66,7 @@ pub struct DormandPrince {
     /// The states, and then the counters.
     pub variables: Vec<Variable>,
     states: usize,
+    pub switchboard: Option<Switchboard>,
     reads_time: bool,
     pub rtol: f64,
     /// Each run's absolute tolerance.
@@ -81,6 +91,8 @@ pub struct DormandPrince {
 pub struct Verdict {
     pub accepted: LaneSet,
     pub arrived: LaneSet,
+    /// Accepted, and at a threshold of the state.
+    pub switched: LaneSet,
     /// Rejected, though the step can get no smaller.
     pub stuck: LaneSet,
 }
@@ -114,11 +126,15 @@ impl DormandPrince {
     /// `can_empty` marks the states whose outflows do not fall with them.
     pub fn compile<'g>(
         parts: &mut Parts<'_, 'g>,
-        slopes: &[Expr<'g>],
+        amounts: Vec<Expr<'g>>,
         can_empty: &[bool],
         (rtol, atol): (f64, f64),
         tracked: &[usize],
     ) -> Self {
+        let (switchboard, amounts) = Switchboard::compile(parts, amounts, rtol);
+        let slopes: &[Expr<'g>] = &(0..parts.network.variables())
+            .map(|variable| parts.graph.linear(parts.network.change(variable, &amounts)))
+            .collect::<Vec<_>>();
         let roots = [&parts.rates[..], slopes].concat();
         let read: FxHashSet<Leaf> =
             parts.graph.reachable(&roots).into_iter().filter_map(Expr::leaf).collect();
@@ -154,6 +170,7 @@ impl DormandPrince {
         Self {
             variables: variables.collect(),
             states,
+            switchboard,
             stages,
             reads_time: read.contains(&Leaf::Time),
             rtol,
@@ -176,7 +193,7 @@ impl DormandPrince {
             let now = view.chunk(rows.clock, chunk).load(simd);
             let left = view.chunk(rows.target, chunk).load(simd) - now;
             let wish = view.chunk(self.next_size, chunk).load(simd);
-            size.store((wish * 1.01).simd_ge(left).select(left, wish));
+            size.store((wish * STRETCH).simd_ge(left).select(left, wish));
             view.chunk(self.from, chunk).store(now);
         }
         self.stage(simd, block, A2);
@@ -186,7 +203,10 @@ impl DormandPrince {
         self.stage(simd, block, A6);
         self.stage(simd, block, A7);
         self.measure_errors(simd, view, rows.variables);
-        let verdict = self.judge(simd, block);
+        let mut verdict = self.judge(simd, block);
+        if let Some(switchboard) = &self.switchboard {
+            self.stop_at_thresholds(switchboard, block, &mut verdict);
+        }
         self.fit_curves(simd, view, &block.dynamics.tracked);
         self.keep(simd, view, verdict.accepted);
         verdict
@@ -225,7 +245,31 @@ impl DormandPrince {
             let time = from[chunk].load(simd) + sizes[chunk].load(simd) * NODES[N - 1];
             times[chunk].store(time.min(latest));
         }
+        self.switchboard.iter().for_each(|it| it.slide(&block.machine, view, it.precision()));
         block.machine.run(&self.stages[N - 1], view);
+    }
+
+    /// Takes back the accepted steps that went past a threshold.
+    #[inline(never)]
+    fn stop_at_thresholds(&self, board: &Switchboard, block: &Block<'_>, verdict: &mut Verdict) {
+        let (view, dynamics) = (block.view(), block.dynamics);
+        board.look(&block.machine, view);
+        for lane in verdict.accepted.iter() {
+            let sizes = (view.get(self.size, lane), dynamics.stops.least_step());
+            let mut next_size = view.get(self.next_size, lane);
+            match board.review((view, lane), sizes, &mut next_size) {
+                Finding::Clear => {}
+                Finding::Switched => verdict.switched.insert(lane),
+                Finding::Overshot(size) => {
+                    let from = view.get(self.from, lane);
+                    next_size = short_of(size, view.get(dynamics.rows.target, lane) - from);
+                    view.set(dynamics.rows.clock, lane, from);
+                    verdict.accepted.remove(lane);
+                    verdict.arrived.remove(lane);
+                }
+            }
+            view.set(self.next_size, lane, next_size);
+        }
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@
 //! it handles a lane alone when it reaches an output time, a switch or an event.
 
 mod block;
+mod crossing;
 mod dormand_prince;
 mod dynamics;
 mod gillespie;
@@ -16,6 +17,7 @@ mod stepped;
 mod stiff;
 mod sum_tree;
 mod supply;
+mod switchboard;
 mod timeline;
 mod trace;
 mod troughs;

@@ -14,7 +14,6 @@ use super::{Block, supply};
 use crate::Result;
 use crate::error::{Failure, ensure_intact};
 use crate::lanes::{LaneSet, Program, Row, View, dispatch};
-use crate::model::Expr;
 use crate::workers::Workers;
 
 const FIRST_REVIEW: u64 = 256;
@@ -39,11 +38,8 @@ impl Ode {
     ) -> Result<Self> {
         ensure_intact(rtol > 0.0 && atol > 0.0, "the engine's tolerances are not positive")?;
         let (amounts, can_empty) = supply::within_inflow(parts);
-        let slopes: Vec<Expr<'_>> = (0..parts.network.variables())
-            .map(|variable| parts.graph.linear(parts.network.change(variable, &amounts)))
-            .collect();
         Ok(Self {
-            explicit: DormandPrince::compile(parts, &slopes, &can_empty, (rtol, atol), tracked),
+            explicit: DormandPrince::compile(parts, amounts, &can_empty, (rtol, atol), tracked),
             atol,
             flows: parts.rates.len(),
             fragile: parts.graph.fold(&parts.rates, |expr, operands: &[bool]| {
@@ -113,6 +109,20 @@ impl Ode {
         })
     }
 
+    /// Sets the switches of `lanes`, and their first slopes, from the state in the block's rows.
+    fn take_slopes_afresh(&self, block: &Block<'_>, lanes: LaneSet) {
+        let (view, least) = (block.machine.view(), block.dynamics.stops.least_step());
+        self.explicit.switchboard.iter().for_each(|it| it.reset(&block.machine, lanes, least));
+        for chunk in lanes.touched_chunks() {
+            block.machine.run(self.program(), view.only(chunk));
+        }
+        for lane in lanes.iter() {
+            for variable in &self.explicit.variables {
+                view.set(variable.slopes[0], lane, view.get(variable.slopes[6], lane));
+            }
+        }
+    }
+
     #[cold]
     fn inspect(&self, block: &mut Block<'_>, suspect: LaneSet, stuck: LaneSet) {
         for lane in (suspect | stuck).iter() {
@@ -147,6 +157,9 @@ impl Method for Ode {
         }
         let recording = verdict.accepted & block.moving;
         let done = dispatch!(block.machine.level, simd => self.record(simd, block, recording));
+        if !verdict.switched.is_empty() {
+            self.take_slopes_afresh(block, verdict.switched);
+        }
         (done - verdict.arrived).iter().for_each(|lane| block.aim(lane));
         let stiff = block.apart & block.moving;
         for lane in stiff.iter() {
@@ -160,18 +173,15 @@ impl Method for Ode {
         let (view, dynamics) = (block.machine.view(), block.dynamics);
         let rows = &dynamics.rows;
         lanes.iter().for_each(|lane| view.set(rows.time, lane, view.get(rows.clock, lane)));
-        for chunk in lanes.touched_chunks() {
-            block.machine.run(self.program(), view.only(chunk));
-        }
+        self.take_slopes_afresh(block, lanes);
         for lane in lanes.iter() {
             let (atol, mut pace) = (view.get(self.explicit.atol, lane), 0.0_f64);
             for (index, variable) in self.explicit.variables.iter().enumerate() {
                 let is_state = index < dynamics.states;
                 let value =
                     if is_state { view.get(rows.variables.after(index), lane) } else { 0.0 };
-                let slope = view.get(variable.slopes[6], lane);
+                let slope = view.get(variable.slopes[0], lane);
                 view.set(variable.value, lane, value);
-                view.set(variable.slopes[0], lane, slope);
                 variable.trough.inspect(|trough| trough.restart(view, lane, value, atol));
                 pace = pace.max(slope.abs() / (atol + self.explicit.rtol * value));
             }
@@ -186,6 +196,7 @@ impl Method for Ode {
 
     fn review(&self, block: &mut Block<'_>, lane: usize, steps: u64) -> u64 {
         if steps == 0 {
+            self.explicit.switchboard.iter().for_each(|it| it.clear(block.machine.view(), lane));
             // An epidemic seeded below the tolerance would grow unchecked by it.
             let smallest = block.variables(lane).filter(|&value| value > 0.0).fold(1.0, f64::min);
             block.machine.view().set(

@@ -1,17 +1,17 @@
 //! RODAS (Hairer and Wanner 1996), a Rosenbrock method of order 4, for one stiff run at a time.
 //! Its Jacobian is by differences, a column in each lane of a chunk.
 
-use std::ops::AddAssign;
-
 use nalgebra::{DMatrix, DVector};
 
+use super::dormand_prince::{STRETCH, short_of};
 use super::method::{Stop, explosion};
 use super::ode::Ode;
+use super::switchboard::Finding;
 use super::troughs::LOOSENESS;
 use super::{Block, Dynamics};
 use crate::error::{Cause, Failure};
 use crate::lanes::math::splat;
-use crate::lanes::{CHUNK, Machine, Row, dispatch};
+use crate::lanes::{CHUNK, LaneSet, Machine, Row, dispatch};
 use crate::workers::Workers;
 
 /// Above this many variables, factoring the Jacobian takes too long.
@@ -142,8 +142,35 @@ impl<'a> StiffSolver<'a> {
 
     fn slopes(&self, time: f64, values: &Vector) -> Vector {
         self.load(time, values);
-        self.machine.run(self.ode.program(), self.machine.view());
+        self.evaluate();
         self.slopes_in(0)
+    }
+
+    fn evaluate(&self) {
+        // The Jacobian's differences would magnify any error in a sliding switch.
+        let (view, switchboard) = (self.machine.view(), &self.ode.explicit.switchboard);
+        switchboard.iter().for_each(|it| it.slide(&self.machine, view, 1e-14));
+        self.machine.run(self.ode.program(), view);
+    }
+
+    /// Looks at the end of a step of `size`. Returns whether it must be taken again, shorter.
+    fn overshoots(&mut self, time: f64, size: f64, values: &Vector) -> bool {
+        let Some(board) = &self.ode.explicit.switchboard else { return false };
+        self.slopes(time, values);
+        let (view, least) = (self.machine.view(), self.dynamics.stops.least_step());
+        board.look(&self.machine, view);
+        // Every lane holds the run, so all must be told.
+        let findings =
+            (0..CHUNK).map(|lane| board.review((view, lane), (size, least), &mut self.size));
+        match findings.reduce(|first, _| first) {
+            Some(Finding::Overshot(size)) => {
+                self.size = short_of(size, self.target - self.time);
+                return true;
+            }
+            Some(Finding::Switched) => board.reset(&self.machine, LaneSet::first(CHUNK), least),
+            _ => {}
+        }
+        false
     }
 
     fn jacobian(&self, slopes: &Vector) -> DMatrix<f64> {
@@ -157,7 +184,7 @@ impl<'a> StiffSolver<'a> {
                 let cell = view.cell(self.dynamics.rows.variables.after(state), lane);
                 cell.set(cell.get() + nudge(state));
             }
-            self.machine.run(self.ode.program(), view);
+            self.evaluate();
             for (lane, state) in columns {
                 jacobian.set_column(state, &((self.slopes_in(lane) - slopes) / nudge(state)));
             }
@@ -233,7 +260,7 @@ impl<'a> StiffSolver<'a> {
         let least_size = dynamics.stops.least_step();
         for taken in 0..MAX_STEPS_IN_PIECE {
             workers.check()?;
-            let arrives = 1.01 * self.size >= self.target - self.time;
+            let arrives = STRETCH * self.size >= self.target - self.time;
             let size = if arrives { self.target - self.time } else { self.size };
             let slopes = self.slopes(self.time, &self.values);
             let scales = Vector::from_fn(length, |at, _| match at < dynamics.states {
@@ -259,6 +286,11 @@ impl<'a> StiffSolver<'a> {
                 continue;
             }
             let step = (self.time, if arrives { self.target } else { self.time + size });
+            let mut values = &self.values + &change;
+            values.rows_mut(dynamics.states, length - dynamics.states).fill(0.0);
+            if self.overshoots(step.1, size, &values) {
+                continue;
+            }
             let [bend, twist] = DENSE_WEIGHTS.map(|weights| blend(&stages, &weights, length));
             let curve = |place: usize, term: usize| {
                 let at = dynamics.tracked[place];
@@ -269,8 +301,7 @@ impl<'a> StiffSolver<'a> {
             dispatch!(self.machine.level, simd => {
                 trace.record_within(simd, &dynamics.stops, step, curve, unrecorded)
             });
-            self.time = step.1;
-            self.values.rows_mut(0, dynamics.states).add_assign(change.rows(0, dynamics.states));
+            (self.time, self.values) = (step.1, values);
             self.slopes(self.time, &self.values);
             let checked =
                 self.ode.check_rates(self.machine.view(), 0, (self.time, size), largest.value);

@@ -91,6 +91,10 @@ impl<'a> Machine<'a> {
             Op::Outflow => lanewise!(|a, b, c| {
                 (is_rate(b * c) | !a.simd_eq(0.0)).select(b * c, splat(simd, 0.0))
             }),
+            Op::RateOr => lanewise!(|a, b| is_rate(a).select(a, b)),
+            Op::Blend => lanewise!(|a, b, c| {
+                a.simd_eq(0.0).select(c, a.simd_eq(1.0).select(b, a * b + (1.0 - a) * c))
+            }),
             Op::OneIfZero => lanewise!(|a| a.simd_eq(0.0).select(splat(simd, 1.0), a)),
             Op::Neg => lanewise!(|a| -a),
             Op::Abs => lanewise!(|a| a.abs()),

@@ -60,7 +60,11 @@ pub enum Op {
     Min,
     Max,
     Atan2,
+    /// The first operand if it can be a rate, and otherwise the second.
+    RateOr,
     IfElse,
+    /// From (share, a, b): that share of a and the rest of b. A part with no share may be NaN.
+    Blend,
     Mul3,
     /// From (source, a, b): the rate a b, or 0 if that is unusable and the source is empty.
     Outflow,
@@ -123,7 +127,7 @@ impl Op {
             Op::Mul => a * b,
             Op::Div => a / b,
             Op::Mul3 => a * b * c,
-            Op::Outflow if a == 0.0 && !(0.0..f64::INFINITY).contains(&(b * c)) => 0.0,
+            Op::Outflow if a == 0.0 && !is_rate(b * c) => 0.0,
             Op::Outflow => b * c,
             _ => self.apply_rare(a, b, c, table),
         }
@@ -187,12 +191,21 @@ impl Op {
             Op::IfElse if a.is_nan() => a,
             Op::IfElse if a == 0.0 => c,
             Op::IfElse => b,
+            Op::Blend if a == 0.0 => c,
+            Op::Blend if a == 1.0 => b,
+            Op::Blend => a * b + (1.0 - a) * c,
+            Op::RateOr if is_rate(a) => a,
+            Op::RateOr => b,
             Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Mul3 | Op::Outflow => {
                 unreachable!("handled by `apply`")
             }
             Op::Binomial | Op::Poisson | Op::GammaNoise => unreachable!("draws need a generator"),
         }
     }
+}
+
+fn is_rate(value: f64) -> bool {
+    (0.0..f64::INFINITY).contains(&value)
 }
 
 /// The remainder with the sign of the divisor.

@@ -24,6 +24,13 @@ pub enum Leaf {
     Latest,
     /// A sum of states that no flow changes.
     Invariant(usize),
+    /// The side of a threshold that a run is on, and whether it is exactly at it.
+    Switch(usize),
+    Tie(usize),
+    /// The whole number nearest to a value that a rate rounds.
+    Stair(usize),
+    /// The rate at which a sliding run is drawn back to its threshold.
+    Pull,
     /// A parameter, by its slot, that the data give for each observation.
     Known(usize),
     Incidence(usize),
@@ -111,8 +118,13 @@ impl Graph {
                 let table = tables.get(tag as usize).map_or(&[][..], Vec::as_slice);
                 self.constant(op.apply([a, b, c], table))
             }
-            (Op::IfElse, [Some(0.0), ..]) => operands[2],
+            (Op::IfElse | Op::Blend, [Some(0.0), ..]) => operands[2],
             (Op::IfElse, [Some(test), ..]) if !test.is_nan() => operands[1],
+            (Op::Blend, [test, ..]) if test == Some(1.0) || operands[1] == operands[2] => {
+                operands[1]
+            }
+            (Op::And, [Some(0.0), ..] | [_, Some(0.0), _]) => self.constant(0.0),
+            (Op::Or, [Some(1.0), ..] | [_, Some(1.0), _]) => self.constant(1.0),
             (Op::Mul, [Some(1.0), ..]) | (Op::Add, [Some(0.0), ..]) => operands[1],
             (Op::Mul | Op::Div | Op::Pow, [_, Some(1.0), _]) => operands[0],
             (Op::Add | Op::Sub, [_, Some(0.0), _]) => operands[0],

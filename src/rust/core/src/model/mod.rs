@@ -4,20 +4,24 @@
 mod algebra;
 mod bounds;
 mod compile;
+mod derivative;
 mod description;
 mod empty;
 mod expr;
 mod graph;
 mod network;
 mod switches;
+mod thresholds;
 mod translate;
 
 pub use bounds::ranges;
 pub use compile::Compiler;
+pub use derivative::rates_of_change;
 pub use description::*;
 pub use empty::{may_be_unusable, with_empty_shares};
 pub use expr::Expr;
 pub use graph::{Graph, Leaf, Shape, Uses};
 pub use network::Network;
 pub use switches::Switches;
+pub use thresholds::Thresholds;
 pub use translate::{Noise, Translator};
