@@ -18,6 +18,9 @@ use crate::model::{Expr, Leaf, Thresholds, rates_of_change};
 const OVERSHOOT: f64 = 0.1;
 /// The share of a sliding run's gap that is closed in a usual step, against the solver's drift.
 const PULL: f64 = 0.25;
+/// Swings within this many relative tolerances of the threshold are averaged. Following them to a
+/// hundredth of the size takes ten times as many steps.
+const LAST_SWING: f64 = 100.0;
 const MOST_SWEEPS: usize = 100;
 
 struct Switch {
@@ -30,7 +33,8 @@ struct Switch {
     before: [Row; 2],
     /// Which derivative of the gap the switch acts on: the first, the second, or 0 for neither.
     order: i32,
-    /// Gives the gap, its slope, how much the switch lowers that derivative, and the value to slide.
+    /// Gives the gap, its slope, how much the switch lowers that derivative, the value to slide,
+    /// and the gap that swings need not be followed within.
     law: Program,
     /// The gap within which a swing is the last.
     lowest_turn: Row,
@@ -91,7 +95,11 @@ impl Switchboard {
             let [off, on] = found.on_each_side(&[moved], at).map(|side| side[0]);
             let share = ((off + pulled) / (off - on)).map(Op::Ramp);
             let value = on.below(off).choose(share, gap.is_positive());
-            let slope = if order == 2 { slope } else { gap.number(0.0) };
+            let sizes = gap.terms().into_iter().flatten().map(|term| term.1.map(Op::Abs));
+            let [slope, swing] = match order {
+                2 => [slope, graph.sum(sizes) * (LAST_SWING * rtol)],
+                _ => [gap.number(0.0); 2],
+            };
             Switch {
                 value: compiler.row_of(Leaf::Switch(at)),
                 tie: compiler.row_of(Leaf::Tie(at)),
@@ -99,7 +107,7 @@ impl Switchboard {
                 now: [watch.results[2 * at], watch.results[2 * at + 1]],
                 before: [(); 2].map(|()| compiler.reserve(1)),
                 order,
-                law: compiler.program(&[gap, slope, off - on, value]),
+                law: compiler.program(&[gap, slope, off - on, value, swing]),
                 lowest_turn: compiler.reserve(1),
             }
         });
@@ -258,8 +266,10 @@ impl Switch {
 
     /// Slides if the gap is within what the switch can do to it in `moment`, and else takes its side.
     fn choose(&self, view: View<'_>, lane: usize, step: f64, moment: f64) {
-        let [gap, slope, power] = [0, 1, 2].map(|at| view.get(self.law.results[at], lane));
+        let [gap, slope, power, swing] =
+            [0, 1, 2, 4].map(|at| view.get(self.law.results[at], lane));
         let reach = power * moment * if self.order == 2 { step } else { 1.0 };
+        let reach = if power > 0.0 { reach.max(swing) } else { 0.0 };
         let slides = reach > 0.0 && gap.abs() <= reach && slope.abs() * step <= reach;
         let side = if gap.is_nan() { gap } else { f64::from(gap > 0.0) };
         let value =

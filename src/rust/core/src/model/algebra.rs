@@ -8,6 +8,7 @@ use crate::lanes::Op;
 pub(super) const MAX_DEPTH: usize = 10;
 /// The most terms that a sum is searched for, to see whether it is one of states.
 const MAX_SUM_TERMS: usize = 100_000;
+const SHORTEST_STAY: f64 = 1e-9;
 
 impl<'g> Expr<'g> {
     /// The same product with common factors cancelled, and those that do not vary gathered into
@@ -108,9 +109,11 @@ impl<'g> Expr<'g> {
         self.without_sources().0.regrouped().cancel_within(factor, MAX_DEPTH).map(Expr::regrouped)
     }
 
-    /// This divided by `total`, or 0 where the total is 0.
+    /// This divided by `total`. A rate that outlasts its total gives a huge value, but a finite one,
+    /// so that what flows into an emptied chain of stages passes straight through it.
     pub fn per_capita(self, total: Expr<'g>) -> Expr<'g> {
-        self.cancel(total).unwrap_or_else(|| total.is_positive().choose(self / total, 0.0))
+        let plain = || self / total.max(self * SHORTEST_STAY).map(Op::OneIfZero);
+        self.cancel(total).unwrap_or_else(plain)
     }
 
     fn cancel_within(self, factor: Expr<'g>, depth: usize) -> Option<Expr<'g>> {
