@@ -118,7 +118,7 @@ known_parts <- c(
   lapply(saved_rules[paste0("tempera_", c("prior", "distance", "time_series", "event"))], names),
   list(tempera_problem = c(
     names(c(problem_rules, function_problem_rules)), "format_version", "simulation", "known",
-    "time_column", "unused_columns"
+    "time_column", "unused_columns", "rounding"
   ))
 )
 

@@ -6,6 +6,15 @@ rust_prior_runs <- function(priors, seed, first, count, session) .Call(wrap__rus
 
 rust_summaries <- function(summaries, simulated, observations) .Call(wrap__rust_summaries, summaries, simulated, observations)
 
+#' Days since 1970.
+rust_read_dates <- function(text, formats) .Call(wrap__rust_read_dates, text, formats)
+
+#' Days since midnight.
+rust_read_clocks <- function(text, formats) .Call(wrap__rust_read_clocks, text, formats)
+
+#' Days ahead of UTC.
+rust_read_offsets <- function(text, formats) .Call(wrap__rust_read_offsets, text, formats)
+
 rust_new_ticket <- function() .Call(wrap__rust_new_ticket)
 
 rust_can_allocate <- function(bytes) .Call(wrap__rust_can_allocate, bytes)

@@ -4,7 +4,8 @@
 #' `inputs`. No engine steps over a change in it.
 #'
 #' @param time Distinct times, as numbers or dates, in any order. Text is read as in
-#'   [calibration()]. Dates need data or output times that are dates too.
+#'   [calibration()], so a week or a month is its last day: for a value that holds through a month,
+#'   give the day on which it starts. Dates need data or output times that are dates too.
 #' @param value A value for each time. For an input that varies by level, a matrix or data frame
 #'   with a row for each time and a column named after each level of one stratum.
 #' @param interpolation `"constant"` holds each value until the next time, and `"linear"` joins
@@ -45,7 +46,8 @@ time_series <- function(time, value, interpolation = c("constant", "linear"),
   order <- order(time)
   structure(
     list(
-      time = time[order], value = value[order, , drop = FALSE],
+      time = structure(time[order], offset = attr(time, "offset")[order]),
+      value = value[order, , drop = FALSE],
       interpolation = interpolation, outside = outside
     ),
     class = "tempera_time_series"
@@ -80,18 +82,33 @@ check_times <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env(
 # The times of an input or event, which are read as those of data are.
 read_schedule <- function(x, arg, call) {
   if (missing(x)) check_given(x, arg, call)
-  if (is.character(x) || is.factor(x) || inherits(x, "POSIXt")) {
-    clock <- read_times(x, arg, call)
-    x <- (clock$origin %||% 0) + clock$time
+  if (is.character(x) || is.factor(x)) x <- numbers_or_dates(x, arg, call)
+  if (is.character(x) || inherits(x, c("factor", "Date", "POSIXt"))) {
+    dates <- read_dates(x, arg, call)
+    x <- new_dates(dates$days, dates$offset)
   }
-  plain_times(check_times(x, arg, call))
+  check_times(x, arg, call)
+  if (!inherits(x, c("Date", "AsIs"))) check_not_wrapped(as.double(x), arg, call)
+  plain_times(x)
 }
 
-plain_times <- function(x) if (is_date(x)) .Date(as.double(x)) else as.double(x)
+# `offset` is how far each is ahead of UTC, in days, where that is known.
+new_dates <- function(days, offset = NULL) structure(.Date(as.double(days)), offset = offset)
+
+plain_times <- function(x) if (is_date(x)) new_dates(x, attr(x, "offset")) else as.double(x)
 
 # Until a model has an origin its dates are only placeholders, and it refuses to run.
 days_since <- function(time, origin) {
-  as.double(time) - if (is_date(time) && !is.null(origin)) as.double(origin) else 0
+  if (!is_date(time) || is.null(origin)) {
+    return(as.double(time))
+  }
+  days <- as.double(time) - as.double(origin)
+  shift <- attr(origin, "offset") - attr(time, "offset")
+  if (length(shift) > 0) days <- days + shift
+  # Days since 1970 hold a time of day only to a microsecond.
+  seconds <- round(days * 86400)
+  whole <- which(abs(days * 86400 - seconds) < 1e-5)
+  replace(days, whole, seconds[whole] / 86400)
 }
 
 has_dates <- function(model) {

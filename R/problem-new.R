@@ -19,16 +19,30 @@
 #' Anything else (`"01/02/2024"`, `"1,234"`) is an error that says how to convert the column.
 #'
 #' @section Time:
-#' With dates, `t` is the number of days since the earliest row. For evenly spaced dates, `t0` is by
-#' default one spacing before that row. For evenly spaced numbers it is 0, if the first time is
-#' between 0 and one spacing. In any other case you must give it.
+#' Times are numbers, dates or date-times, also as text such as `"2021-03-28T09:30+02:00"`. An ISO
+#' week (`"2020-W53"`) or a month (`"2020-03"`) stands for its last day. Date-times at fixed times
+#' of day keep to the clocks when those change, so that daily reports stay a day apart; any others
+#' are spaced by the time that elapsed. Numbers that are multiples of half the model's `window`,
+#' rounded, get their exact values back: with `window = 1 / 12`, 2020.083 is 2020 + 1 / 12. Times in
+#' `t0`, `since` and [predict()][predict.tempera_fit] are read in the same way.
 #'
-#' `incidence()` counts over the spacing of the table's times. Where that is ambiguous (uneven
-#' times, one row, or a series that is coarser than its table), say in the model either
-#' `incidence(flow, window = 7)` or `window = "since_last"`. The latter counts from the previous
-#' value of the series, and the first value counts from `t0`. The exception is a series that fills
-#' most rows of an uneven table, such as monthly counts: there an `NA` is a missing count, and the
-#' next value does not absorb it.
+#' With dates, `t` is the number of days since `origin`, by default the earliest row. For evenly
+#' spaced dates, `t0` is by default one spacing before the origin. For evenly spaced numbers it is
+#' 0, if the first time is between 0 and one spacing. In any other case you must give it. Where
+#' either default would rest on rows that hold only `NA`, an error asks for the argument.
+#'
+#' @section Counts and `NA`:
+#' | In the model | Each value counts | An `NA`, or an absent row |
+#' |---|---|---|
+#' | `incidence(flow)` | Over the spacing of the table's times | Is a missing count |
+#' | `incidence(flow, window = 7)` | Over that window | Is a missing count |
+#' | `window = "since_last"` | From the previous value, or `t0` | Is part of the next value |
+#' | The same, with times in `since` | From the last report that was due | Is a missing count |
+#'
+#' Where the data could be meant otherwise, an error asks. `incidence(flow)` asks for a window if
+#' the times are uneven, or if the gaps in a series look planned, as with weekends or a change to
+#' weekly reports. `"since_last"` asks for `since` if a series skips rows of an uneven table, such
+#' as one of monthly counts.
 #'
 #' @section Losses:
 #' With residuals \eqn{r_i} between the noise-free mean and the \eqn{n} observations, and weights
@@ -66,6 +80,10 @@
 #'   which makes the loss a function of those values.
 #' @param replicate_summary `"mean"` or `"median"`: how the runs are summarised at each observation.
 #' @param ... Must be empty.
+#' @param since What a `"since_last"` count starts from: `"value"` for the series' previous value,
+#'   or the times at which reports were due, such as `data$date`. A list named by series gives each
+#'   its own.
+#' @param origin With dates, the date at which `t` is 0.
 #' @return A problem, of class `tempera_problem`. It is plain data, and can be saved. To change
 #'   its model, times or engine, call `calibration()` again: the methods refuse such an edit.
 #'   `as.data.frame()` gives its observations, with columns `series`, `time`, `value` and `weight`.
@@ -90,7 +108,8 @@
 #' @export
 calibration <- function(model, data, priors, engine = engine_ode(), time = "time", t0 = NULL,
                         series = NULL, loss = NULL, weights = NULL, normalize = FALSE,
-                        replicates = NULL, replicate_summary = "mean", ...) {
+                        replicates = NULL, replicate_summary = "mean", ..., since = NULL,
+                        origin = NULL) {
   call <- rlang::current_env()
   check_no_dots(...)
   check_class(model, "tempera_model", "made by {.fn compartment_model} or {.fn function_model}")
@@ -103,14 +122,17 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
   parts <- if (inherits(model, "tempera_function_model")) {
     check_format(model)
     given <- c(
-      engine = !missing(engine), time = !missing(time), t0 = !is.null(t0), series = !is.null(series)
+      engine = !missing(engine), time = !missing(time), t0 = !is.null(t0),
+      series = !is.null(series), since = !is.null(since), origin = !is.null(origin)
     )
     if (!is.null(replicates)) check_room_for_runs(replicates, length(data), "replicates", call)
     function_problem(model, data, priors, weights, names(which(given)), call)
   } else {
     check_model(model, call)
     check_engine(engine)
-    compartment_problem(model, data, priors, engine, time, t0, series, weights, call)
+    table <- read_table(data, time, origin, unique(model$outputs$max_window), call)
+    timing <- list(t0 = t0, since = since, has_origin = !is.null(origin))
+    compartment_problem(model, table, priors, engine, timing, series, weights, call)
   }
   if (!is.null(replicates) && !is.null(parts$engine) && !is_stochastic(parts$engine)) {
     inform_tempera(
@@ -156,8 +178,8 @@ function_problem <- function(model, data, priors, weights, inapplicable, call) {
   )
 }
 
-compartment_problem <- function(model, data, priors, engine, time, t0, series, weights, call) {
-  table <- read_table(data, time, call)
+compartment_problem <- function(model, table, priors, engine, timing, series, weights, call) {
+  t0 <- timing$t0
   estimated_start <- rlang::is_formula(t0)
   start <- if (estimated_start) t0 else FALSE
   model <- update_model(model, start = start, origin = table$origin, call = call)
@@ -167,10 +189,13 @@ compartment_problem <- function(model, data, priors, engine, time, t0, series, w
   settled <- settle_parameters(model, priors, table, series, call)
   model <- settled$model
   since_last <- counts_since_last(model, vapply(series, `[[`, 1L, "output"))
-  add_windows <- function(one, since_last) add_window(one, since_last, model, table, call)
-  series <- Map(add_windows, settled$series, since_last)
+  since <- read_since(timing$since, series, since_last, model, table, call)
+  add_windows <- function(...) add_window(..., model, table, call)
+  series <- Map(add_windows, settled$series, since_last, since)
+  filled <- filled_times(table, series, names(model$strata))
+  if (!timing$has_origin) check_first_row(table, filled, t0, model, call)
   if (!estimated_start) {
-    t0 <- choose_t0(t0, table, call)
+    t0 <- choose_t0(t0, table, filled, call)
     for (one in series) check_start(one, model, t0, table, call)
     check_event_times(model, t0, call)
   }
@@ -181,12 +206,13 @@ compartment_problem <- function(model, data, priors, engine, time, t0, series, w
   check_input_range(model, if (!estimated_start) t0, max(observations$time), call)
   simulation <- problem_simulation(model, engine, t0, names(settled$priors), series, call)
   check_runnable(simulation, model, table, call)
-  used <- c(time, names(model$strata), unlist(lapply(series, `[[`, "columns")))
+  used <- c(table$time_column, names(model$strata), unlist(lapply(series, `[[`, "columns")))
   list(
     model = model, engine = engine, priors = settled$priors, observations = observations,
     series = series_table(series, model),
-    t0 = if (estimated_start) bare_formula(t0) else t0, origin = table$origin,
-    simulation = simulation, known = planned_values(series), time_column = time,
+    t0 = if (estimated_start) bare_formula(t0) else t0,
+    origin = if (!is.null(table$origin)) .Date(as.double(table$origin)), rounding = table$rounding,
+    simulation = simulation, known = planned_values(series), time_column = table$time_column,
     unused_columns = setdiff(names(table$columns), used)
   )
 }
@@ -218,7 +244,7 @@ bare_formula <- function(formula) {
 problem_simulation <- function(model, engine, t0, free, series, call) {
   panels <- unlist(lapply(series, series_panels), recursive = FALSE)
   simulation <- new_simulation(model, engine, t0, free, panels, call)
-  if (length(panels) > length(series)) {
+  if (!all(vapply(series, function(one) is.null(one[["spans"]]), NA))) {
     # A series split at its missing counts takes each window from its panel.
     windows <- simulation$model$incidences$window
     simulation$model$incidences$window[is.infinite(windows)] <- 0

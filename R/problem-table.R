@@ -1,7 +1,8 @@
 # The user's data frame as a plain list of columns with times, and its columns as numbers.
 
-# `time` is on the model's clock, and NA in a blank row. `grid` holds the distinct times.
-read_table <- function(data, time, call) {
+# `time` is on the model's clock, and NA in a blank row. `grid` holds the distinct times, and
+# `spacing` their distance if it is even. `windows` are the fixed windows of the model's counts.
+read_table <- function(data, time, origin, windows, call) {
   if (!is.data.frame(data)) stop_argument(data, "a data frame", FALSE, "data", call)
   check_string(time, call = call)
   columns <- unclass(data)
@@ -16,9 +17,21 @@ read_table <- function(data, time, call) {
   table <- list(
     columns = columns, time_column = time, positions = positions, numbers = utils::hashtab()
   )
-  clock <- read_times(table_column(table, time, call), time, call)
+  year <- columns[[match("year", plain_name(names(columns)))]]
+  clock <- read_times(table_column(table, time, call), time, origin, year, call)
   if (all(is.na(clock$time))) stop_data("{.arg data} has no rows with a time.", call)
+  clock$spacing <- default_window(sort(unique(clock$time)))
+  if (is.null(clock$origin)) clock$rounding <- find_rounding(clock$time, windows)
+  clock$time <- unround(clock$time, clock$rounding)
   c(table, clock, list(grid = sort(unique(clock$time))))
+}
+
+# The times at which a series has a value, or some other column of numbers has.
+filled_times <- function(table, series, strata) {
+  others <- table$columns[!names(table$columns) %in% c(table$time_column, strata)]
+  others <- Filter(function(column) is.numeric(column) && is.null(dim(column)), others)
+  rows <- which(Reduce(`|`, lapply(others, Negate(is.na)), FALSE))
+  sort(unique(table$time[c(rows, unlist(lapply(series, `[[`, "rows")))]))
 }
 
 table_column <- function(table, name, call) {
@@ -45,7 +58,11 @@ stop_no_time_column <- function(columns, time, call) {
     labels[plain_name(labels) == plain_name(time)], closest_name(time, labels), labels[dated],
     grep("date|day|week|month|time|^t$", labels, ignore.case = TRUE, value = TRUE)
   )
-  hint <- if (length(labels) == 1 && grepl("[.;|\t]", sub("^X[.]+", "", labels))) {
+  across <- grep("^X?[0-9]{1,4}[-/. ]W?([0-9]{1,2}|[[:alpha:]]{3,9})([-/. ][0-9]{1,4})?$", labels)
+  hint <- if (length(across) > 1) {
+    "Its dates are the names of columns. Give each a row, with the output's name for {.val cases}:
+     {.code {reshape_code(across, time)}}."
+  } else if (length(labels) == 1 && grepl("[.;|\t]", sub("^X[.]+", "", labels))) {
     "If the file's fields are not separated by commas, read it with {.fn read.csv2} or {.arg sep};
      if it begins with a title, with {.arg skip}."
   } else if (!all(is.na(unlist(header)))) {
@@ -61,6 +78,15 @@ stop_no_time_column <- function(columns, time, call) {
       i = if (length(labels) > 0) "It has {.field {labels}}.", i = hint
     ),
     call
+  )
+}
+
+reshape_code <- function(positions, time) {
+  columns <- paste(deparse(positions, control = NULL), collapse = "")
+  paste0(
+    "reshape(as.data.frame(data), direction = \"long\", varying = list(", columns, "), v.names = ",
+    "\"cases\", timevar = ", encodeString(time, quote = "\""), ", times = chartr(\".\", \"-\", ",
+    "sub(\"^X\", \"\", names(data)[", columns, "])), idvar = \".row\")"
   )
 }
 

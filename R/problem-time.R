@@ -1,99 +1,81 @@
 # Times and dates on the model's clock, and the start of a problem.
 
-# Gives `time`, and the date at time 0 as `origin` (NULL for numbers).
-read_times <- function(column, name, call) {
-  if (inherits(column, "difftime")) column <- as.double(column, units = "days")
-  if (is.character(column) || is.factor(column)) {
-    text <- clean_text(column)
+# Text that is mostly numbers is meant as numbers, so that an error points at the odd row.
+numbers_or_dates <- function(x, name, call) {
+  if (inherits(x, "difftime")) x <- as.double(x, units = "days")
+  if (is.character(x) || is.factor(x)) {
+    text <- clean_text(x)
     numbers <- mean(grepl("^[-+]?[0-9]*[.,]?[0-9]*([eE][-+]?[0-9]+)?$", text[!is.na(text)]))
-    column <- if (isTRUE(numbers >= 0.5)) text_numbers(text, name, call) else text
+    if (isTRUE(numbers >= 0.5)) {
+      numbers <- text_numbers(text, name, call)
+      return(if (inherits(x, "AsIs")) I(numbers) else numbers)
+    }
+    if (all(is.na(text))) x <- text
   }
-  dated <- !is.numeric(column) && !all(is.na(column))
-  time <- if (dated) date_days(column, name, call) else as.double(column)
+  x
+}
+
+# Gives `time`, and the date at time 0 as `origin` (NULL for numbers). An origin has an offset from
+# UTC if its clock measures elapsed time.
+read_times <- function(column, name, origin, year, call) {
+  column <- numbers_or_dates(column, name, call)
+  dates <- if (!is.numeric(column) && !all(is.na(column))) read_dates(column, name, call)
+  time <- dates$days %||% as.double(column)
   stop_at_row(name, time, which(is.infinite(time)), c(i = "Times must be finite."), call)
-  if (!dated) {
+  if (is.null(dates)) {
+    if (!is.null(origin)) {
+      stop_argument(origin, "NULL, since the data's times are numbers", FALSE, "origin", call)
+    }
     if (!inherits(column, "AsIs")) {
       check_not_coded_dates(time, name, call)
-      check_not_wrapped(time, name, call)
+      check_not_wrapped(time, name, call, year)
     }
     return(list(time = time, origin = NULL))
   }
-  check_not_reversed(time, name, call)
-  first <- min(time, na.rm = TRUE)
-  list(time = time - first, origin = .Date(first))
+  first <- new_dates(min(time, na.rm = TRUE), if (dates$elapsed) dates$offset[1])
+  if (!is.null(origin)) {
+    if (length(origin) != 1 || is.numeric(origin)) {
+      stop_argument(origin, "one date", FALSE, "origin", call)
+    }
+    first <- first + as_model_time(list(origin = first), origin, "origin", call)
+  }
+  list(time = days_since(.Date(time), first), origin = first)
 }
 
-# Days since 1970. A date-time counts by its own clock, so summer time changes no spacing.
-date_days <- function(dates, name, call) {
-  if (inherits(dates, "Date")) {
-    as.double(dates)
-  } else if (inherits(dates, "POSIXt")) {
-    clock <- as.POSIXlt(dates)
-    as.double(as.Date(clock)) + (clock$hour + (clock$min + clock$sec / 60) / 60) / 24
-  } else if (is.character(dates)) {
-    text_days(dates, name, call)
-  } else {
-    stop_data("{.field {name}} must hold numbers or dates, not {.cls {class(dates)[1]}}.", call)
-  }
-}
-
-# Numbers that spell dates would give a clock that jumps, or starts a century early.
-check_not_coded_dates <- function(time, name, call) {
-  given <- time[!is.na(time)]
-  within <- function(x, low, high) length(x) > 0 && all(x >= low & x <= high & x == round(x))
-  cure <- if (within(given, 18000101, 21991231) && within(given %% 100, 1, 31)) {
-    "{.code as.Date(as.character(x), \"%Y%m%d\")}"
-  } else if (within(given, 190001, 210053) && within(given %% 100, 1, 53)) {
-    "the date on which each week or month ends"
-  } else if (grepl("date", name, ignore.case = TRUE) && within(floor(given), 20000, 80000)) {
-    "{.code as.Date(x, origin = \"1899-12-30\")}, if a spreadsheet wrote it"
-  }
-  if (!is.null(cure)) {
-    advice <- c(
-      i = paste0("That seems to stand for a date. Replace the column with ", cure, "."),
-      i = "To use the numbers as they are, wrap the column in {.fn I}."
-    )
-    stop_at_row(name, time, which(!is.na(time)), advice, call)
-  }
-}
-
-# Sorting weeks 51, 52, 1 and 2 would put the end of a winter before its start.
-check_not_wrapped <- function(time, name, call) {
-  distinct <- unique(time[!is.na(time)])
-  fall <- which(diff(distinct) < 0)
-  year_ends <- c(52, 53, if (grepl("month", name, ignore.case = TRUE)) 12)
-  if (length(fall) == 1 && distinct[fall] %in% year_ends && distinct[fall + 1] == 1 &&
-    max(distinct) == distinct[fall]) {
-    advice <- c(
-      i = "It follows {distinct[fall]}, so a new year seems to begin. Count on past the year's end,
-           or use dates.",
-      i = "To use the numbers as they are, sort the rows."
-    )
-    stop_at_row(name, time, match(1, time), advice, call)
-  }
-}
-
-# With no format, as.Date() reads 30/01/2024 as the 20th of January in the year 30.
-check_not_reversed <- function(days, name, call) {
-  if (max(days, na.rm = TRUE) < as.double(as.Date("0032-01-01")) &&
-    all(as.POSIXlt(.Date(days))$mday %in% c(19, 20, NA))) {
-    advice <- c(i = "Its day seems to have been read as the year. Give {.fn as.Date} a format,
-      such as {.code format = \"%d/%m/%Y\"}.")
-    stop_at_row(name, format(.Date(days)), which(!is.na(days)), advice, call)
-  }
-}
-
-# Numbers or dates as times on a problem's clock.
+# Numbers or dates as times on the clock of a problem or of its table.
 as_model_time <- function(problem, times, arg = rlang::caller_arg(times),
                           call = rlang::caller_env()) {
-  if (inherits(times, c("Date", "POSIXt")) || is.character(times)) {
+  if (inherits(times, c("Date", "POSIXt")) || is.character(times) || is.factor(times)) {
     if (is.null(problem[["origin"]])) {
       stop_argument(times, "numeric, since the data's times are numbers", FALSE, arg, call)
     }
-    days <- date_days(times, arg, call) - as.double(problem[["origin"]])
+    dates <- read_dates(times, arg, call)
+    origin <- problem[["model"]][["origin"]] %||% problem[["origin"]]
+    days <- days_since(new_dates(dates$days, dates$offset), origin)
     return(check_numbers(days, arg = arg, call = call))
   }
-  as.double(check_numbers(times, arg = arg, call = call))
+  unround(as.double(check_numbers(times, arg = arg, call = call)), problem[["rounding"]])
+}
+
+# Months written as years to a few decimals are the ends or middles of the model's windows, rounded.
+# Gives the `step` that the times are multiples of and their `digits`, or NULL if they are exact.
+find_rounding <- function(times, windows) {
+  times <- times[!is.na(times)]
+  digits <- Find(function(digits) all(abs(times - round(times, digits)) < 1e-10), 2:6)
+  for (step in windows[windows >= 8 * 10^-(digits %||% -Inf)] / 2) {
+    error <- max(abs(times - step * round(times / step)))
+    if (error > 1e-10 && error <= 0.501 * 10^-digits) {
+      return(list(step = step, digits = digits))
+    }
+  }
+}
+
+unround <- function(times, rounding) {
+  if (is.null(rounding)) {
+    return(times)
+  }
+  exact <- rounding$step * round(times / rounding$step)
+  ifelse(abs(times - exact) <= 0.501 * 10^-rounding$digits, exact, times)
 }
 
 # A time as the user wrote it: a date if the clock has an origin.
@@ -105,39 +87,71 @@ show_time <- function(time, origin) {
   format(.POSIXct(round(days * 86400), "UTC"))
 }
 
-choose_t0 <- function(t0, table, call) {
+# `filled` are the times of the rows that hold something. No default may rest on the other rows,
+# which users drop without a thought.
+choose_t0 <- function(t0, table, filled, call) {
   if (!is.null(t0)) {
     if (length(t0) != 1) stop_argument(t0, "one number, one date or a formula", FALSE, "t0", call)
     return(as_model_time(table, t0, "t0", call))
   }
   first <- table$grid[1]
-  spacing <- default_window(table$grid)
-  reason <- why_no_spacing(table$grid)
+  spacing <- table$spacing
+  reason <- why_no_spacing(table)
   if (is.null(reason)) {
-    if (!is.null(table$origin)) {
+    if (is.null(table$origin)) {
+      if (first >= 0 && first <= spacing + time_slack(spacing)) {
+        return(0)
+      }
+      reason <- "the first time ({first}) is not between 0 and one spacing ({spacing})"
+    } else if (any(diff(match(filled, table$grid)) == 1)) {
       return(-spacing)
+    } else {
+      reason <- "no two neighbouring rows have values, so the spacing is ambiguous"
     }
-    if (first >= 0 && first <= spacing + time_slack(spacing)) {
-      return(0)
-    }
-    reason <- "the first time ({first}) is not between 0 and one spacing ({spacing})"
   }
   stop_data(
     c(
       paste0("Give {.arg t0}, the time at which the model starts: ", reason, "."),
       i = "The first row is at {show_time(first, table$origin)}. A formula such as
-           {.code t0 = ~ -tau} estimates the start."
+           {.code t0 = ~ -tau} estimates the start.",
+      whole_days_advice(table)
     ),
     call
   )
 }
 
-why_no_spacing <- function(grid) {
-  if (length(grid) == 1) {
+why_no_spacing <- function(table) {
+  if (length(table$grid) == 1) {
     "there is only one time"
-  } else if (is.na(default_window(grid))) {
+  } else if (is.na(table$spacing)) {
     "the times are not evenly spaced"
   }
+}
+
+# Dropping an empty first row would move t = 0, and with it all that is timed by a number.
+check_first_row <- function(table, filled, t0, model, call) {
+  if (is.null(table$origin) || filled[1] == table$grid[1]) {
+    return()
+  }
+  if (is.null(t0) || is.numeric(t0) || is_formula(t0) || is_timed_by_numbers(model)) {
+    stop_data(
+      c(
+        "The earliest row has no values, so the date from which time counts is ambiguous.",
+        i = "To count from that row, give {.code origin = \"{show_time(0, table$origin)}\"}.",
+        i = "To count from the first value, give
+             {.code origin = \"{show_time(filled[1], table$origin)}\"}, or drop the rows before it."
+      ),
+      call
+    )
+  }
+}
+
+is_timed_by_numbers <- function(model) {
+  graph <- model$flat$graph
+  schedules <- lapply(model$events, function(event) event$schedule[c("time", "until")])
+  times <- c(lapply(model$inputs, `[[`, "time"), do.call(c, schedules))
+  any(unlist(graph$operations)[graph$operation + 1] == "time") ||
+    !all(vapply(times, function(time) is.null(time) || is_date(time), NA))
 }
 
 # Times closer than this differ only by rounding.

@@ -1,38 +1,107 @@
-# The stretch of time that each count covers.
+# The stretch of time that each count covers. That is the table's spacing, the model's own window,
+# or the time since the last report, wherever the NAs are: their pattern can only raise a question.
 
 # Adds `window`: NA for a series with no incidence(), Inf for "since_last", or else its length.
 # `spans` is set where a "since_last" series has missing counts, and holds each value's own window.
-add_window <- function(series, since_last, model, table, call) {
+add_window <- function(series, since_last, since, model, table, call) {
   given <- model$outputs$max_window[series$output]
   series$window <- if (given > 0) given else NA_real_
   places <- match(series$time, table$grid)
   if (model$outputs$default_window[series$output]) {
-    series$window <- default_window(table$grid)
-    reason <- why_no_spacing(table$grid) %||% why_coarser(diff(places))
-    if (!is.null(reason)) stop_window(series$name, reason, call)
+    series$window <- table$spacing
+    reason <- why_no_spacing(table) %||% why_coarser(places, table)
+    if (!is.null(reason)) {
+      stop_window(series$name, reason, call, series$time, whole_days_advice(table))
+    }
   } else if (since_last) {
     series$window <- Inf
-    if (has_missing_counts(places, table$grid)) series$spans <- c(Inf, diff(table$grid))[places]
+    if (is.null(since)) check_na_is_carried(series, places, table, call)
+    if (is.numeric(since)) series$spans <- spans_since(series$time, since)
   }
   series
 }
 
-# `gaps` count the rows from each value to the next. One report out of turn does not make a weekly
-# series daily.
-why_coarser <- function(gaps) {
-  if (!any(gaps == 1)) {
+# Why a value after NAs may cover them, or NULL. Values that go missing by chance leave scattered
+# gaps, and seldom so many as these in a row or in step.
+why_coarser <- function(places, table) {
+  skipped <- diff(places) - 1
+  if (!any(skipped == 0)) {
     return("the series never has values on neighbouring rows")
   }
-  usual <- which.max(tabulate(gaps))
-  if (usual > 2 && sum(gaps == usual) >= max(3, 2 / 3 * length(gaps))) {
-    paste("the series mostly has one value in", usual, "rows")
+  after <- places[-1]
+  from <- function(gap) show_time(table$grid[places[gap]], table$origin)
+  for (size in setdiff(skipped, 0)) {
+    ends <- after[skipped == size]
+    # Gaps of one size follow each other directly, or weekly as weekends do.
+    for (period in c(size + 1, if (table$spacing == 1) 7)) {
+      repeats <- lapply(period * seq_len(max(1, ceiling(6 / size) - 1)), `+`, ends)
+      regular <- ends[Reduce(`&`, lapply(repeats, `%in%`, ends))]
+      if (length(regular) > 0) {
+        count <- if (period == size + 1) "one value" else "a gap"
+        first <- from(match(regular[1], after))
+        return(paste("from", first, "the series has", count, "in", period, "rows"))
+      }
+    }
+  }
+  stretches <- split(which(skipped > 0), cumsum(skipped == 0)[skipped > 0])
+  sparse <- Find(function(gaps) {
+    has_lone_value <- length(gaps) > 1 || gaps %in% c(1, length(skipped))
+    has_lone_value && (max(skipped[gaps]) >= 6 || sum(skipped[gaps]) >= 10)
+  }, stretches)
+  if (!is.null(sparse)) paste("from", from(sparse[1]), "the series has values only now and then")
+}
+
+# Uneven rows may be the dates on which reports were due, and an NA among them a lost count.
+check_na_is_carried <- function(series, places, table, call) {
+  after_na <- which(diff(c(0, places)) > 1)
+  if (is.na(table$spacing) && length(after_na) > 0 && any(diff(places) == 1)) {
+    stop_tempera(
+      c(
+        "The value of {.var {series$name}} at {show_time(series$time[after_na[1]], table$origin)}
+         follows a row without one, so what it counts is ambiguous.",
+        i = "If it holds everything since the previous value, give {.code since = \"value\"}.",
+        i = "If a count is missing, give the times at which reports were due, as in
+             {.code since = data[[{encodeString(table$time_column, quote = '\"')}]]}."
+      ),
+      "window",
+      call = call
+    )
   }
 }
 
-# Uneven times leave no way but "since_last" to say "since the row before".
-has_missing_counts <- function(places, grid) {
-  skips <- diff(c(0, places)) > 1
-  any(skips) && mean(skips[-1]) < 0.5 && length(places) > 1 && is.na(default_window(grid))
+# How long before each of `times` a report was last due, or NULL if none was missed.
+spans_since <- function(times, due) {
+  due <- c(-Inf, sort(c(due, times)))
+  starts <- due[findInterval(times - time_slack(times), due)]
+  if (any(starts > c(-Inf, times[-length(times)]) + time_slack(times))) times - starts
+}
+
+# For each series: NULL, "value", or the times at which its reports were due.
+read_since <- function(since, series, since_last, model, table, call) {
+  if (!is.null(since) && !any(since_last)) {
+    stop_tempera("{.arg since} needs a series that counts {.val since_last}.", "argument",
+      call = call
+    )
+  }
+  read <- function(x) {
+    if (is.null(x) || identical(x, "value")) {
+      return(x)
+    }
+    if (is.atomic(x) || inherits(x, "POSIXlt")) x <- numbers_or_dates(x, "since", call)
+    as_model_time(table, x[!is.na(if (is.character(x)) clean_text(x) else x)], "since", call)
+  }
+  if (!is.list(since) || inherits(since, "POSIXlt")) {
+    return(rep(list(read(since)), length(series)))
+  }
+  check_named(since, call = call)
+  outputs <- model$outputs[vapply(series, `[[`, 1L, "output"), ]
+  for (name in setdiff(names(since), c(outputs$name[since_last], outputs$base[since_last]))) {
+    stop_tempera("{.arg since} names {.var {name}}, which is not a {.val since_last} series.",
+      "argument",
+      call = call
+    )
+  }
+  lapply(since, read)[ifelse(outputs$name %in% names(since), outputs$name, outputs$base)]
 }
 
 # The series as the core's panels: one, or one for each stretch of equal `spans`.
@@ -58,7 +127,11 @@ check_start <- function(series, model, t0, table, call) {
   needed <- first - max(0, windows[is.finite(windows)])
   fault <- if (first < t0 - slack) {
     c("is before {.arg t0}", "Give an earlier {.arg t0}, or drop the rows before it.")
-  } else if (needed < t0 - slack) {
+  } else if (needed < t0 - 1e-12 * max(abs(first), first - needed)) {
+    # Rounded down, so that the advice can be typed as it is shown.
+    if (is.null(table$origin) && as.double(show_time(needed, NULL)) > needed + slack / 1e4) {
+      needed <- needed - abs(needed) * 1e-9
+    }
     c(
       "counts over a window that starts before {.arg t0}",
       "Give a {.arg t0} of {show_time(needed, table$origin)} or earlier, or make that value NA."

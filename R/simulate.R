@@ -88,21 +88,35 @@ panel_window <- function(model, rows, times, call) {
   window <- default_window(times)
   if (is.na(window)) {
     reason <- if (length(times) == 1) "there is only one time" else "the times are unevenly spaced"
-    stop_window(model$outputs$base[rows[needed][1]], reason, call)
+    stop_window(model$outputs$base[rows[needed][1]], reason, call, times)
   }
   window
 }
 
-stop_window <- function(name, reason, call = rlang::caller_env()) {
+# `times` suggest a length for the window, and `advice` is cli markup read in the caller's frame.
+stop_window <- function(name, reason, call = rlang::caller_env(), times = NULL, advice = NULL) {
+  words <- list(.name = name, .reason = reason, .length = usual_gap_text(times))
   stop_tempera(
     c(
-      "The window of {.fn incidence} in {.var {name}} is ambiguous, because {reason}.",
-      i = "For a fixed length, such as a week, write {.code incidence(flow, window = 7)}.",
-      i = "For everything since the previous time, write {.code window = \"since_last\"}."
+      "The window of {.fn incidence} in {.var {(.name)}} is ambiguous, because {(.reason)}.",
+      i = "If every value covers the same length of time, give it, as in
+           {.code incidence(flow, window = {(.length)})}.",
+      i = "For everything since the previous value, write {.code window = \"since_last\"}.",
+      advice
     ),
     "window",
-    call = call
+    call = call, .envir = list2env(words, parent = parent.frame())
   )
+}
+
+# As code, so that months in years are 1 / 12.
+usual_gap_text <- function(times) {
+  if (length(times) < 2) {
+    return("7")
+  }
+  gaps <- diff(times)
+  gap <- mean(gaps[abs(gaps / stats::quantile(gaps, 0.5, type = 1) - 1) < 0.2])
+  if (gap < 0.6) paste("1 /", round(1 / gap)) else format(round(gap))
 }
 
 # What Rust needs to run a model. `free` names the slots that vary by run.

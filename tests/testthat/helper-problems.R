@@ -24,3 +24,18 @@ expect_refusal <- function(code, pattern) {
   error <- testthat::expect_error(code, class = "tempera_error")
   testthat::expect_match(gsub("\\s+", " ", conditionMessage(error)), pattern)
 }
+
+counts_model <- function(window = NULL) {
+  arrivals_model(cases ~ Poisson(incidence(arrival, window = !!window)))
+}
+
+cases_at <- function(time, cases = 1) data.frame(time = time, cases = cases)
+
+# Runs the piece of code that an error's advice gives, found by `pattern`, with the dots in scope.
+follow_advice <- function(code, pattern, ...) {
+  message <- conditionMessage(testthat::expect_error(code, class = "tempera_error"))
+  message <- gsub("\\s+", " ", message)
+  pieces <- regmatches(message, gregexpr("`[^`]*`", message))[[1]]
+  piece <- grep(pattern, gsub("`", "", pieces), value = TRUE)[1]
+  eval(str2lang(piece), list(...), globalenv())
+}

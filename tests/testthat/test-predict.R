@@ -39,7 +39,7 @@ test_that("each series keeps its window", {
 test_that("counts since the last report stay comparable with the data", {
   model <- inflow_model(cases = cases ~ incidence(arrive, window = "since_last"))
   data <- data.frame(time = c(3, 10, 12, 20, 21, 25), cases = c(30, 70, NA, 80, 10, 40))
-  fit <- fit_of(inflow_problem(model, data, t0 = 0), list(rate = 10))
+  fit <- fit_of(inflow_problem(model, data, t0 = 0, since = data$time), list(rate = 10))
   expect_equal(predict(fit, ndraws = 1)$cases, c(30, 70, 20, 80, 10, 40))
   expect_equal(predict(fit, c(30, 32), ndraws = 1)$cases, c(50, 20))
   expect_equal(attr(predict(fit, 19:21, ndraws = 1), "about")$observed$time, 21)

@@ -1,12 +1,5 @@
-counts <- function(window = NULL) {
-  if (is.null(window)) {
-    arrivals_model(cases ~ Poisson(incidence(arrival)))
-  } else {
-    arrivals_model(cases ~ Poisson(incidence(arrival, window = !!window)))
-  }
-}
 level <- arrivals_model(cases ~ Poisson(X))
-at <- function(time, cases = 1) data.frame(time = time, cases = cases)
+at <- cases_at
 day <- as.Date("2024-02-26")
 
 # The mean of each observation at 10 arrivals a day: exact, or within five standard errors.
@@ -31,14 +24,14 @@ test_that("t0 has a default only where the times imply one", {
 })
 
 test_that("a count absorbs neither the burn-in nor a dropped row", {
-  expect_means(counts(7), at(c(7, 21)), c(70, 70), t0 = -30)
-  expect_means(counts(), at(c(7, 14, 21, 28), c(1, 1, NA, 1)), c(70, 70, 70), t0 = -30)
+  expect_means(counts_model(7), at(c(7, 21)), c(70, 70), t0 = -30)
+  expect_means(counts_model(), at(c(7, 14, 21, 28), c(1, 1, NA, 1)), c(70, 70, 70), t0 = -30)
 })
 
 test_that("an ambiguous window is an error that offers both cures", {
-  both <- "window = 7.*since_last"
-  expect_refusal(arrivals_problem(counts(), at(c(1, 2, 4))), both)
-  expect_refusal(arrivals_problem(counts(), at(7), t0 = 0), both)
+  both <- "window = [17].*since_last"
+  expect_refusal(arrivals_problem(counts_model(), at(c(1, 2, 4))), both)
+  expect_refusal(arrivals_problem(counts_model(), at(7), t0 = 0), both)
   daily <- data.frame(time = 1:14, cases = 1, deaths = c(rep(NA, 6), 1))
   two <- function(deaths) arrivals_model(cases ~ Poisson(incidence(arrival)), deaths)
   expect_refusal(arrivals_problem(two(deaths ~ Poisson(incidence(arrival))), daily), both)
@@ -57,16 +50,22 @@ test_that("monthly counts cover their own month, also after a missing one", {
   ends <- seq(as.Date("2024-02-01"), by = "month", length.out = 6) - 1
   days <- c(31, 29, 31, 30, 31, 30)
   start <- as.Date("2023-12-31")
-  expect_means(counts("since_last"), at(ends), 10 * days, t0 = start)
-  expect_means(counts("since_last"), at(ends, c(1, 1, NA, 1, 1, 1)), 10 * days[-3], t0 = start)
-  expect_means(counts("since_last"), at(ends, c(NA, 1, 1, 1, 1, 1)), 10 * days[-1], t0 = start)
+  model <- counts_model("since_last")
+  expect_means(model, at(ends), 10 * days, t0 = start)
+  for (lost in c(1, 3)) {
+    data <- at(ends, replace(rep(1, 6), lost, NA))
+    expect_refusal(arrivals_problem(model, data, t0 = start), "ambiguous.*since = ")
+    expect_means(model, data, 10 * days[-lost], t0 = start, since = ends)
+    expect_means(model, data[-lost, ], 10 * days[-lost], t0 = start, since = ends)
+  }
+  expect_means(model, at(ends[2]), 290, t0 = start, since = ends)
 })
 
 test_that("a window that starts before t0 is an error for an observed value", {
-  expect_refusal(arrivals_problem(counts(), at(0:3)), "before `t0`.* -1 or earlier")
-  expect_refusal(arrivals_problem(counts(7), at(c(3, 10))), "before `t0`")
-  expect_refusal(arrivals_problem(counts("since_last"), at(0:3)), "earlier `t0`")
-  expect_means(counts(), at(0:2, c(NA, 1, 1)), c(10, 10))
+  expect_refusal(arrivals_problem(counts_model(), at(0:3)), "before `t0`.* -1 or earlier")
+  expect_refusal(arrivals_problem(counts_model(7), at(c(3, 10))), "before `t0`")
+  expect_refusal(arrivals_problem(counts_model("since_last"), at(0:3)), "earlier `t0`")
+  expect_means(counts_model(), at(0:2, c(NA, 1, 1)), c(10, 10))
 })
 
 test_that("data are matched by time, not by position", {
@@ -94,7 +93,7 @@ test_that("an estimated start is a parameter", {
 
 test_that("date-times count calendar days across a change to summer time", {
   midnights <- as.POSIXct(format(as.Date("2024-03-30") + 0:3), tz = "Europe/London")
-  problem <- arrivals_problem(counts(), at(midnights))
+  problem <- arrivals_problem(counts_model(), at(midnights))
   expect_equal(problem$observations$time, 0:3)
   expect_equal(problem$origin, as.Date("2024-03-30"))
 })

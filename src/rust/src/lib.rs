@@ -6,6 +6,7 @@ mod abc;
 mod calibrate;
 mod callback;
 mod convert;
+mod dates;
 mod evaluate;
 mod kept;
 mod memory;
@@ -19,6 +20,7 @@ mod vectors;
 extendr_module! {
     mod tempera;
     use abc;
+    use dates;
     use kept;
     use memory;
     use prior;
