@@ -101,11 +101,12 @@ date_parts <- function(text) {
   date <- replace(text, ",?[ t]+[0-9]{1,2}:.*")
   time <- replace(substring(text, nchar(date) + 1), "^,?[ t]+| ")
   time <- replace(replace(time, "(utc|gmt)(?=[-+])"), "(z|utc|gmt)$", "+00:00")
-  clock <- replace(time, "[-+].*")
+  clock <- replace(replace(time, "[-+].*"), "(?<=[.][0-9]{9})[0-9]+")
+  midnight <- grepl("^24:00(:00([.]0+)?)?$", clock)
   date <- replace(replace(date, "(?<=[0-9])(st|nd|rd|th)\\b"), "\\bsept\\b", "sep")
   list(
-    date = replace(date, "[-/., ]+", "-"), clock = replace(clock, "^$|^24:00(:00)?$", "00:00"),
-    next_day = startsWith(clock, "24:"), offset = substring(time, nchar(clock) + 1)
+    date = replace(date, "[-/., ]+", "-"), clock = ifelse(midnight | clock == "", "00:00", clock),
+    next_day = midnight, offset = replace(time, "^[^-+]*")
   )
 }
 
@@ -141,6 +142,9 @@ date_conversions <- function(text) {
   formats <- vapply(orders, function(order) paste0(order, c(marks, ""), collapse = ""), "")
   # as.Date() ignores what follows its format, such as the end of a year that it took for a day.
   dates <- paste0(sub("[ T][0-9]{1,2}:.*", "", substr(text, 1, 100)), "|")
-  works <- vapply(formats, function(format) !anyNA(as.Date(dates, paste0(format, "|"))), NA)
+  works <- vapply(formats, function(format) {
+    converted <- as.Date(dates, paste0(format, "|"))
+    !anyNA(converted) && !anyDuplicated(converted)
+  }, NA)
   sprintf("as.Date(x, format = \"%s\")", formats[works])
 }

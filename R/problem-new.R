@@ -130,7 +130,7 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
   } else {
     check_model(model, call)
     check_engine(engine)
-    table <- read_table(data, time, origin, unique(model$outputs$max_window), call)
+    table <- read_table(data, time, origin, model, call)
     timing <- list(t0 = t0, since = since, has_origin = !is.null(origin))
     compartment_problem(model, table, priors, engine, timing, series, weights, call)
   }
@@ -244,10 +244,10 @@ bare_formula <- function(formula) {
 problem_simulation <- function(model, engine, t0, free, series, call) {
   panels <- unlist(lapply(series, series_panels), recursive = FALSE)
   simulation <- new_simulation(model, engine, t0, free, panels, call)
-  if (!all(vapply(series, function(one) is.null(one[["spans"]]), NA))) {
-    # A series split at its missing counts takes each window from its panel.
-    windows <- simulation$model$incidences$window
-    simulation$model$incidences$window[is.infinite(windows)] <- 0
+  # A series split at its missing counts takes each window from its panel.
+  for (one in Filter(function(one) !is.null(one[["spans"]]), series)) {
+    read <- output_leaves(model, one$output, "incidence")
+    simulation$model$incidences$window[read[is.infinite(model$flat$incidences$window[read])]] <- 0
   }
   simulation
 }

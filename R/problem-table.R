@@ -1,8 +1,8 @@
 # The user's data frame as a plain list of columns with times, and its columns as numbers.
 
 # `time` is on the model's clock, and NA in a blank row. `grid` holds the distinct times, and
-# `spacing` their distance if it is even. `windows` are the fixed windows of the model's counts.
-read_table <- function(data, time, origin, windows, call) {
+# `spacing` their distance if it is even.
+read_table <- function(data, time, origin, model, call) {
   if (!is.data.frame(data)) stop_argument(data, "a data frame", FALSE, "data", call)
   check_string(time, call = call)
   columns <- unclass(data)
@@ -17,10 +17,12 @@ read_table <- function(data, time, origin, windows, call) {
   table <- list(
     columns = columns, time_column = time, positions = positions, numbers = utils::hashtab()
   )
-  year <- columns[[match("year", plain_name(names(columns)))]]
+  is_year <- plain_name(names(columns)) == "year" & !names(columns) %in% names(model$strata)
+  year <- if (any(is_year)) table_column(table, names(columns)[is_year][1], call)
   clock <- read_times(table_column(table, time, call), time, origin, year, call)
   if (all(is.na(clock$time))) stop_data("{.arg data} has no rows with a time.", call)
   clock$spacing <- default_window(sort(unique(clock$time)))
+  windows <- unique(model$outputs$max_window)
   if (is.null(clock$origin)) clock$rounding <- find_rounding(clock$time, windows)
   clock$time <- unround(clock$time, clock$rounding)
   c(table, clock, list(grid = sort(unique(clock$time))))

@@ -66,11 +66,13 @@ start_by_order <- function(given, period) {
 
 # For errors that uneven times cause, where the hours may be only when each report was filed.
 whole_days_advice <- function(table) {
-  if (!is.null(table$origin)) {
-    times <- as.double(table$origin) + table$grid
-    if (common_step(times) < 86400 && !anyDuplicated(floor(times))) {
-      c(i = "If each row reports a whole day, drop the hours: replace {.field {table$time_column}}
-        with {.code sub(\"[ T][0-9]+:.*\", \"\", x)}.")
-    }
+  if (is.null(table$origin) || common_step(table$grid) == 86400) {
+    return()
+  }
+  text <- clean_text(table$columns[[table$time_column]])[!is.na(table$time)]
+  days <- sub("[ T][0-9]+:.*", "", text)
+  if (any(days != text) && length(unique(days)) == length(table$grid)) {
+    c(i = "If each row reports a whole day, drop the hours: replace the column of times
+      with {.code sub(\"[ T][0-9]+:.*\", \"\", x)}.")
   }
 }

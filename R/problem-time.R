@@ -34,7 +34,7 @@ read_times <- function(column, name, origin, year, call) {
   }
   first <- new_dates(min(time, na.rm = TRUE), if (dates$elapsed) dates$offset[1])
   if (!is.null(origin)) {
-    if (length(origin) != 1 || is.numeric(origin)) {
+    if (length(origin) != 1 || !inherits(origin, c("Date", "POSIXt", "character"))) {
       stop_argument(origin, "one date", FALSE, "origin", call)
     }
     first <- first + as_model_time(list(origin = first), origin, "origin", call)
@@ -147,10 +147,9 @@ check_first_row <- function(table, filled, t0, model, call) {
 }
 
 is_timed_by_numbers <- function(model) {
-  graph <- model$flat$graph
   schedules <- lapply(model$events, function(event) event$schedule[c("time", "until")])
   times <- c(lapply(model$inputs, `[[`, "time"), do.call(c, schedules))
-  any(unlist(graph$operations)[graph$operation + 1] == "time") ||
+  length(c(parameter_usage(model, "t"), parameter_usage(model, "t0"))) > 0 ||
     !all(vapply(times, function(time) is.null(time) || is_date(time), NA))
 }
 

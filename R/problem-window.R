@@ -87,8 +87,10 @@ read_since <- function(since, series, since_last, model, table, call) {
     if (is.null(x) || identical(x, "value")) {
       return(x)
     }
-    if (is.atomic(x) || inherits(x, "POSIXlt")) x <- numbers_or_dates(x, "since", call)
-    as_model_time(table, x[!is.na(if (is.character(x)) clean_text(x) else x)], "since", call)
+    has_times <- (is.atomic(x) || inherits(x, "POSIXlt")) && any(grepl("[0-9]", clean_text(x)))
+    if (!has_times) stop_argument(x, "\"value\", or numbers or dates", FALSE, "since", call)
+    x <- numbers_or_dates(x[!is.na(clean_text(x))], "since", call)
+    as_model_time(table, x, "since", call)
   }
   if (!is.list(since) || inherits(since, "POSIXlt")) {
     return(rep(list(read(since)), length(series)))

@@ -77,7 +77,7 @@ default_window <- function(times) {
   }
   spacing <- (times[count] - times[1]) / (count - 1)
   rounding <- 1e-8 * spacing + 4 * .Machine$double.eps * max(abs(times[c(1, count)]))
-  if (max(abs(times[-1] - times[-count] - spacing)) <= rounding) spacing else NA_real_
+  if (isTRUE(max(abs(times[-1] - times[-count] - spacing)) <= rounding)) spacing else NA_real_
 }
 
 panel_window <- function(model, rows, times, call) {
@@ -93,19 +93,18 @@ panel_window <- function(model, rows, times, call) {
   window
 }
 
-# `times` suggest a length for the window, and `advice` is cli markup read in the caller's frame.
+# `times` suggest a length for the window.
 stop_window <- function(name, reason, call = rlang::caller_env(), times = NULL, advice = NULL) {
-  words <- list(.name = name, .reason = reason, .length = usual_gap_text(times))
   stop_tempera(
     c(
-      "The window of {.fn incidence} in {.var {(.name)}} is ambiguous, because {(.reason)}.",
+      "The window of {.fn incidence} in {.var {name}} is ambiguous, because {reason}.",
       i = "If every value covers the same length of time, give it, as in
-           {.code incidence(flow, window = {(.length)})}.",
+           {.code incidence(flow, window = {usual_gap_text(times)})}.",
       i = "For everything since the previous value, write {.code window = \"since_last\"}.",
       advice
     ),
     "window",
-    call = call, .envir = list2env(words, parent = parent.frame())
+    call = call
   )
 }
 
@@ -115,8 +114,12 @@ usual_gap_text <- function(times) {
     return("7")
   }
   gaps <- diff(times)
-  gap <- mean(gaps[abs(gaps / stats::quantile(gaps, 0.5, type = 1) - 1) < 0.2])
-  if (gap < 0.6) paste("1 /", round(1 / gap)) else format(round(gap))
+  middle <- stats::quantile(gaps, 0.5, type = 1)
+  gap <- mean(gaps[gaps >= 0.8 * middle & gaps <= 1.2 * middle])
+  if (gap < 0.6) {
+    return(paste("1 /", round(1 / gap)))
+  }
+  format(if (isTRUE(abs(round(gap) - gap) < 0.2 * gap)) round(gap) else signif(gap, 3))
 }
 
 # What Rust needs to run a model. `free` names the slots that vary by run.

@@ -110,6 +110,7 @@ test_that("week numbers that wrap are refused in any order, with a cure", {
     }
     expect_equal(problem_at(I(weeks), t0 = 0)$observations$time, sort(weeks))
     expect_refusal(time_series(weeks, weeks), "new year")
+    expect_equal(time_series(I(weeks), weeks)$time, sort(weeks))
   }
   expect_refusal(problem_at(c(27:52, 1:26)), "new year")
   expect_refusal(
@@ -119,6 +120,9 @@ test_that("week numbers that wrap are refused in any order, with a cure", {
   season <- season[order(season$time), ]
   weeks <- follow_advice(arrivals_problem(level, season), "^pa", year = season$year, x = 1:52)
   expect_equal(hours_of(weeks), 168 * 0:51)
+  by_year <- arrivals_model(cases ~ Poisson(X), strata = list(year = c("2018", "2019")))
+  both <- data.frame(year = rep(2018:2019, each = 3), time = 1:3, cases = 1)
+  expect_equal(means(arrivals_problem(by_year, both)), 10 * both$time)
   for (days in list(1:52, 53:1, (1:52)[-20], c(1, 7, 14, 52))) {
     expect_equal(problem_at(days, t0 = 0)$observations$time, sort(days))
   }
@@ -148,12 +152,15 @@ test_that("the conversion that an error suggests gives the dates", {
   expect_equal(convert(as.double(format(sundays, "%G%V")), "-W"), sundays)
   expect_equal(convert(c(202012, 202101), "\"-\""), as.Date(c("2020-12-31", "2021-01-31")))
   expect_equal(convert(as.double(format(sundays, "%Y%m%d")), "^as.Date"), sundays)
+  sheet <- data.frame(date = 44276 + 7 * 0:2, cases = 1)
+  converted <- follow_advice(arrivals_problem(level, sheet, time = "date"), "^as", x = sheet$date)
+  expect_equal(converted, sundays)
 })
 
 test_that("dates as the names of columns get the code that makes rows of them", {
   model <- arrivals_model(cases ~ Poisson(X), strata = list(place = c("a", "b")))
-  headers <- c("place,2021-01-17,2021-01-24", "place,1/17/2021,1/24/2021", "place,2021-W02,2021-W03")
-  for (header in headers) {
+  headers <- c("2021-01-17,2021-01-24", "1/17/2021,1/24/2021", "2021-W02,2021-W03")
+  for (header in paste0("place,", headers)) {
     for (check in c(TRUE, FALSE)) {
       wide <- read.csv(text = c(header, "a,1,2", "b,3,4"), check.names = check)
       long <- follow_advice(arrivals_problem(model, wide), "^reshape", data = wide)

@@ -24,6 +24,9 @@ test_that("each series can say what its NA means", {
   expect_equal(means(model, data, t0 = 0, since = since), c(30, 70, 80, 30, 70, 100))
   expect_refusal(means(model, data, t0 = 0, since = since[1]), "`deaths` at 20")
   expect_refusal(means(model, data, t0 = 0, since = list(case = due)), "names `case`")
+  for (bad in list("values", sum, NA, list(cases = mean))) {
+    expect_refusal(means(model, data, t0 = 0, since = bad), "`since` must be")
+  }
   expect_refusal(means(counts_model(1), cases_at(1:3), since = 1:3), "needs a series")
 })
 
@@ -89,7 +92,8 @@ random_case <- function() {
   data <- data.frame(time = rep(start + cumsum(steps), max(1, length(levels))))
   if (!is.null(levels)) data$place <- rep(levels, each = 16)
   reports <- function() {
-    kept <- pick(TRUE, stats::runif(16) > 0.2, 1:16 %% 2 == 1, 1:16 %% 7 < 5, 1:16 < 8 | 1:16 %% 4 == 0)
+    i <- 1:16
+    kept <- pick(TRUE, stats::runif(16) > 0.2, i %% 2 == 1, i %% 7 < 5, i < 8 | i %% 4 == 0)
     rep_len(kept, nrow(data))
   }
   shared <- reports() & stats::runif(nrow(data)) > pick(0, 0.1)
@@ -101,7 +105,7 @@ random_case <- function() {
 test_that("dropping empty rows, or reordering rows, never changes a likelihood in silence", {
   withr::local_seed(12)
   compared <- 0
-  for (trial in seq_len(as.integer(Sys.getenv("TEMPERA_TRIALS", "60")))) {
+  for (trial in 1:60) {
     case <- random_case()
     loss <- function(rows) {
       tryCatch(

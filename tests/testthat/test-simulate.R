@@ -17,7 +17,7 @@ test_that("a simulation is a data frame with a row for each run and time", {
 
 test_that("an ambiguous window must be given, if its output is asked for", {
   for (times in list(3, c(1, 2, 4))) {
-    expect_refusal(simulate(counted, times = times), "window = 7.*since_last")
+    expect_refusal(simulate(counted, times = times), "window = [17].*since_last")
   }
   expect_equal(simulate(counted, times = c(1, 2, 4), outputs = "since")$since, c(1, 3, 12))
   times <- seq(0.1, 3, by = 0.1)
