@@ -33,18 +33,21 @@ check_not_wrapped <- function(time, name, call, year = NULL) {
   }
   period <- if (is_month) 12 else max(52, given)
   is_named <- is_month || grepl("week|wk", name, ignore.case = TRUE)
-  if (is.numeric(year) && is.unsorted(time[order(year, time)], na.rm = TRUE)) {
-    mark <- if (is_month) "-" else "-W"
-    advice <- c(i = "The numbers start again in a new year. Replace the column with
-      {.code paste0(year, \"{mark}\", x)}.")
-    stop_at_row(name, time, which.min(time), c(advice, numbers_as_they_are), call)
-  }
+  if (is.numeric(year)) check_one_year(time, year, if (is_month) "-" else "-W", name, call)
   start <- start_by_gap(sort(given), period, is_named) %||% start_by_order(given, period) %||%
     start_by_order(rev(given), period)
   if (!is.null(start)) {
     advice <- c(i = "It probably follows {max(given)}, in a new year. Count on past the year's end
       with {.code ifelse(x < {start}, x + {period}, x)}{if (period == 52) ' (53 in a long year)'},
       or use dates.")
+    stop_at_row(name, time, which.min(time), c(advice, numbers_as_they_are), call)
+  }
+}
+
+check_one_year <- function(time, year, mark, name, call) {
+  if (is.unsorted(time[order(year, time)], na.rm = TRUE)) {
+    advice <- c(i = "The numbers start again in a new year. Replace the column with
+      {.code paste0(year, \"{mark}\", x)}.")
     stop_at_row(name, time, which.min(time), c(advice, numbers_as_they_are), call)
   }
 }

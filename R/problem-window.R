@@ -28,27 +28,38 @@ why_coarser <- function(places, table) {
   if (!any(skipped == 0)) {
     return("the series never has values on neighbouring rows")
   }
-  after <- places[-1]
-  from <- function(gap) show_time(table$grid[places[gap]], table$origin)
+  found <- regular_gaps(places, table$spacing) %||% sparse_stretch(skipped)
+  if (!is.null(found)) {
+    from <- show_time(table$grid[places[found$first]], table$origin)
+    paste("from", from, "the series has", found$pattern)
+  }
+}
+
+# Gaps of one size that skip six rows in all, and follow each other directly or, as weekends do,
+# a week apart.
+regular_gaps <- function(places, spacing) {
+  skipped <- diff(places) - 1
   for (size in setdiff(skipped, 0)) {
-    ends <- after[skipped == size]
-    # Gaps of one size follow each other directly, or weekly as weekends do.
-    for (period in c(size + 1, if (table$spacing == 1) 7)) {
-      repeats <- lapply(period * seq_len(max(1, ceiling(6 / size) - 1)), `+`, ends)
-      regular <- ends[Reduce(`&`, lapply(repeats, `%in%`, ends))]
+    gaps <- which(skipped == size)
+    for (period in c(size + 1, if (spacing == 1) 7)) {
+      repeats <- lapply(period * seq_len(max(1, ceiling(6 / size) - 1)), `+`, places[gaps])
+      regular <- gaps[Reduce(`&`, lapply(repeats, `%in%`, places[gaps]))]
       if (length(regular) > 0) {
-        count <- if (period == size + 1) "one value" else "a gap"
-        first <- from(match(regular[1], after))
-        return(paste("from", first, "the series has", count, "in", period, "rows"))
+        what <- if (period == size + 1) "one value" else "a gap"
+        return(list(first = regular[1], pattern = paste(what, "in", period, "rows")))
       }
     }
   }
+}
+
+# Values with no neighbour on either side, among long gaps. An outage leaves no such value.
+sparse_stretch <- function(skipped) {
   stretches <- split(which(skipped > 0), cumsum(skipped == 0)[skipped > 0])
   sparse <- Find(function(gaps) {
     has_lone_value <- length(gaps) > 1 || gaps %in% c(1, length(skipped))
     has_lone_value && (max(skipped[gaps]) >= 6 || sum(skipped[gaps]) >= 10)
   }, stretches)
-  if (!is.null(sparse)) paste("from", from(sparse[1]), "the series has values only now and then")
+  if (!is.null(sparse)) list(first = sparse[1], pattern = "values only now and then")
 }
 
 # Uneven rows may be the dates on which reports were due, and an NA among them a lost count.
@@ -83,17 +94,8 @@ read_since <- function(since, series, since_last, model, table, call) {
       call = call
     )
   }
-  read <- function(x) {
-    if (is.null(x) || identical(x, "value")) {
-      return(x)
-    }
-    has_times <- (is.atomic(x) || inherits(x, "POSIXlt")) && any(grepl("[0-9]", clean_text(x)))
-    if (!has_times) stop_argument(x, "\"value\", or numbers or dates", FALSE, "since", call)
-    x <- numbers_or_dates(x[!is.na(clean_text(x))], "since", call)
-    as_model_time(table, x, "since", call)
-  }
   if (!is.list(since) || inherits(since, "POSIXlt")) {
-    return(rep(list(read(since)), length(series)))
+    return(rep(list(read_due_times(since, table, call)), length(series)))
   }
   check_named(since, call = call)
   outputs <- model$outputs[vapply(series, `[[`, 1L, "output"), ]
@@ -103,7 +105,17 @@ read_since <- function(since, series, since_last, model, table, call) {
       call = call
     )
   }
-  lapply(since, read)[ifelse(outputs$name %in% names(since), outputs$name, outputs$base)]
+  since <- lapply(since, read_due_times, table, call)
+  since[ifelse(outputs$name %in% names(since), outputs$name, outputs$base)]
+}
+
+read_due_times <- function(x, table, call) {
+  if (is.null(x) || identical(x, "value")) {
+    return(x)
+  }
+  has_times <- (is.atomic(x) || inherits(x, "POSIXlt")) && any(grepl("[0-9]", clean_text(x)))
+  if (!has_times) stop_argument(x, "\"value\", or numbers or dates", FALSE, "since", call)
+  as_model_time(table, numbers_or_dates(x[!is.na(clean_text(x))], "since", call), "since", call)
 }
 
 # The series as the core's panels: one, or one for each stretch of equal `spans`.

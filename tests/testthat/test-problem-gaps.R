@@ -75,34 +75,35 @@ test_that("no default for the clock rests on rows that are empty", {
   expect_refusal(means(level, cases_at(1:3), origin = monday), "`origin` must be NULL")
 })
 
-random_case <- function() {
-  pick <- function(...) sample(list(...), 1)[[1]]
-  count <- function() {
-    window <- pick(NULL, NULL, "since_last", "since_last", 1)
-    pick(quote(X), bquote(incidence(arrival, window = .(window))))
-  }
-  levels <- pick(NULL, c("a", "b"))
-  rate <- pick(quote(rate), quote(rate * (2 + sin(t))))
-  model <- compartment_model(
-    arrival = flow(NULL, X) ~ !!rate, cases ~ Poisson(!!count()), deaths ~ Poisson(!!count()),
-    init = list(), strata = if (!is.null(levels)) list(place = levels)
-  )
-  steps <- pick(rep(1, 16), rep(7, 16), sample(1:3, 16, TRUE))
-  start <- pick(0, monday)
-  data <- data.frame(time = rep(start + cumsum(steps), max(1, length(levels))))
-  if (!is.null(levels)) data$place <- rep(levels, each = 16)
-  reports <- function() {
-    i <- 1:16
-    kept <- pick(TRUE, stats::runif(16) > 0.2, i %% 2 == 1, i %% 7 < 5, i < 8 | i %% 4 == 0)
-    rep_len(kept, nrow(data))
-  }
-  shared <- reports() & stats::runif(nrow(data)) > pick(0, 0.1)
-  data$cases <- ifelse(shared, stats::rpois(nrow(data), 20), NA)
-  data$deaths <- ifelse(shared & pick(TRUE, reports()), stats::rpois(nrow(data), 20), NA)
-  list(model = model, data = data, t0 = pick(NULL, start - 7, -7))
-}
-
 test_that("dropping empty rows, or reordering rows, never changes a likelihood in silence", {
+  random_case <- function() {
+    pick <- function(...) sample(list(...), 1)[[1]]
+    count <- function() {
+      window <- pick(NULL, NULL, "since_last", "since_last", 1)
+      pick(quote(X), bquote(incidence(arrival, window = .(window))))
+    }
+    levels <- pick(NULL, c("a", "b"))
+    rate <- pick(quote(rate), quote(rate * (2 + sin(t))))
+    model <- compartment_model(
+      arrival = flow(NULL, X) ~ !!rate,
+      cases ~ Poisson(!!count()), deaths ~ Poisson(!!count()),
+      init = list(), strata = if (!is.null(levels)) list(place = levels)
+    )
+    steps <- pick(rep(1, 16), rep(7, 16), sample(1:3, 16, TRUE))
+    start <- pick(0, monday)
+    data <- data.frame(time = rep(start + cumsum(steps), max(1, length(levels))))
+    if (!is.null(levels)) data$place <- rep(levels, each = 16)
+    reports <- function() {
+      i <- 1:16
+      kept <- pick(TRUE, stats::runif(16) > 0.2, i %% 2 == 1, i %% 7 < 5, i < 8 | i %% 4 == 0)
+      rep_len(kept, nrow(data))
+    }
+    shared <- reports() & stats::runif(nrow(data)) > pick(0, 0.1)
+    data$cases <- ifelse(shared, stats::rpois(nrow(data), 20), NA)
+    data$deaths <- ifelse(shared & pick(TRUE, reports()), stats::rpois(nrow(data), 20), NA)
+    list(model = model, data = data, t0 = pick(NULL, start - 7, -7))
+  }
+
   withr::local_seed(12)
   compared <- 0
   for (trial in 1:60) {
