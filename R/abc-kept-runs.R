@@ -1,6 +1,7 @@
 # The simulated data behind each draw of an ABC fit.
 
-# The `simulations`, a column for each draw, their distances as `values`, and the new runs `spent`.
+# The `simulations`, a column for each draw, their distances as `values`, their `streams`, and the
+# new runs `spent`.
 kept_runs <- function(fit, seed, backend, call) {
   if (!is.null(fit[["simulations"]])) {
     return(list(simulations = fit$simulations, values = fit$values, spent = 0))
@@ -11,9 +12,10 @@ kept_runs <- function(fit, seed, backend, call) {
     runs <- evaluate_runs(evaluator, parameters, streams, Inf, backend, call)
     simulations <- matrix(runs$values, ncol = length(streams))
     values <- score_simulations(fit$distance$measure, simulations, streams, fit$problem)
-    list(simulations = simulations, values = values, spent = 0)
+    list(simulations = simulations, values = values, streams = streams, spent = 0)
   }
-  if (run_unit(fit$problem$model) == 1) {
+  # An adjusted fit has no streams, since its draws are not those that were run.
+  if (run_unit(fit$problem$model) == 1 && !is.null(fit[["streams"]])) {
     rows <- seq_along(fit$streams)
     runs <- run(rows, fit$streams)
     live <- fit$weights > 0
@@ -33,10 +35,11 @@ kept_runs <- function(fit, seed, backend, call) {
 # kept. A draw that seldom hits was as seldom kept, so on average this costs no more than the fit.
 redraw_runs <- function(fit, run, seed, call) {
   # Copies of a particle share its run.
-  original <- match(fit$streams, fit$streams)
+  keys <- fit[["streams"]] %||% seq_along(fit$weights)
+  original <- match(keys, keys)
   pending <- unique(original[fit$weights > 0])
   simulations <- matrix(NaN, nrow(fit$problem$observations), length(original))
-  values <- rep(NaN, length(original))
+  values <- kept <- rep(NaN, length(original))
   seed <- derived_seed(seed, "redraw")
   spent <- 0
   tries <- 1
@@ -49,14 +52,27 @@ redraw_runs <- function(fit, run, seed, call) {
     hits <- hits[!duplicated(rows[hits])]
     simulations[, rows[hits]] <- runs$simulations[, hits]
     values[rows[hits]] <- runs$values[hits]
+    kept[rows[hits]] <- runs$streams[hits]
     spent <- spent + length(rows)
     pending <- setdiff(pending, rows[hits])
     tries <- min(ceiling(1.25 * tries), ceiling(batch_runs(fit$problem) / length(pending)))
   }
   # A draw that still has no run is left out.
-  if (sum(fit$weights[original %in% pending]) > 0.1) stop_changed_simulator(call)
+  if (sum(fit$weights[original %in% pending]) > 0.1) {
+    if (is_function_model(fit$problem$model)) stop_changed_simulator(call)
+    stop_tempera(
+      c(
+        "In {format_count(spent)} runs, over a tenth of the fit's draws never came within its
+         tolerance.",
+        i = "Use a fit that is not adjusted, or fit again. To predict without the data's past, use
+             {.code from = \"start\"}."
+      ),
+      "unrepeatable",
+      call = call
+    )
+  }
   simulations <- simulations[, original, drop = FALSE]
-  list(simulations = simulations, values = values[original], spent = spent)
+  list(simulations = simulations, values = values[original], streams = kept[original], spent = spent)
 }
 
 stop_changed_simulator <- function(call) {

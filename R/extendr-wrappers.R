@@ -55,7 +55,7 @@ rust_available_cores <- function() .Call(wrap__rust_available_cores)
 
 rust_instruction_sets <- function() .Call(wrap__rust_instruction_sets)
 
-rust_simulate <- function(simulation, parameters, streams, noise, filter, session) .Call(wrap__rust_simulate, simulation, parameters, streams, noise, filter, session)
+rust_simulate <- function(simulation, parameters, streams, noise, history, session) .Call(wrap__rust_simulate, simulation, parameters, streams, noise, history, session)
 
 
 # nolint end

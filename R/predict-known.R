@@ -32,6 +32,13 @@ newdata_times <- function(problem, newdata, call) {
   newdata[[column[1]]]
 }
 
+# The times at which `newdata` gives a known value other than the data's.
+changed_known_times <- function(problem, newdata, call) {
+  given <- do.call(rbind, read_newdata(problem, newdata, call))
+  key <- function(values) paste(values$slot, values$time, values$value)
+  given$time[!key(given) %in% key(known_values(problem, NULL, call))]
+}
+
 # `newdata` has the layout of the data: a column per value or per level, or rows by stratum.
 read_newdata <- function(problem, newdata, call) {
   if (is.null(newdata)) {

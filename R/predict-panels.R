@@ -1,10 +1,12 @@
 # What a prediction asks of the core: the outputs, and for each its times, window and known values.
 
 # The `names` of the outputs, their `panels` and `windows`, and the data they can be compared with.
-plan_outputs <- function(problem, scenario, times, request, call) {
+# `among` limits them to some base names.
+plan_outputs <- function(problem, scenario, times, request, call, among = NULL) {
   model <- scenario$model
   outputs <- model$outputs
   rows <- output_indices(model, request$outputs, call)
+  if (!is.null(among)) rows <- rows[outputs$base[rows] %in% among]
   known <- known_values(problem, request$newdata, call)
   unset <- setdiff(unset_parameters(model), colnames(scenario$draws))
   spacing <- default_prediction_window(problem, times)
@@ -73,7 +75,7 @@ report_times <- function(problem, name) {
   row <- match(name, problem$model$outputs$name) - 1L
   panels <- Filter(function(panel) row %in% panel$outputs, problem$simulation$panels)
   ends <- as.double(unlist(lapply(panels, `[[`, "times")))
-  starts <- unlist(lapply(panels, function(panel) panel$times - panel$window))
+  starts <- as.double(unlist(lapply(panels, function(panel) panel$times - panel$window)))
   starts <- starts[is.finite(starts)]
   # A start that is also an end differs from it only by rounding.
   sort(c(ends, starts[!round(starts, 8) %in% round(ends, 8)]))
@@ -93,6 +95,17 @@ since_last_times <- function(problem, name, times) {
   others <- setdiff(problem$observations$time, reports)
   times <- setdiff(times, others[others < max(reports)])
   c(utils::tail(reports[reports < min(times, Inf)], 1), times)
+}
+
+# The stops that a prediction of every output would have.
+prediction_stops <- function(problem, model, times, t0) {
+  stops <- all_stops(model, problem$engine, times, default_prediction_window(problem, times), t0)
+  if (!any(is.infinite(model$flat$incidences$window))) {
+    return(stops)
+  }
+  # The last name is no series, and stands for the outputs that were not fitted.
+  grids <- lapply(c(problem$series$name, ""), since_last_times, problem = problem, times = times)
+  unique(c(stops, unlist(grids)))
 }
 
 # The data that cover the same stretch of time as the prediction beside them.
@@ -115,6 +128,8 @@ join_panels <- function(panels) {
   lapply(unname(split(panels, in_order(keys))), function(alike) {
     panel <- alike[[1]][c("outputs", "times", "window", "known")]
     panel$outputs <- vapply(alike, `[[`, integer(1), "outputs")
+    # An output's noise must not depend on the panels before it.
+    panel$noise_key <- 0L
     panel
   })
 }

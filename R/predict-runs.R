@@ -2,7 +2,6 @@
 
 # `changes` are a scenario's; `request` holds the other arguments of `predict()`.
 predict_draws <- function(problem, draws, changes, request, call) {
-  check_backend(request$backend, call)
   times <- prediction_times(problem, request, call)
   streams <- from_rust(rust_streams(request$seed, nrow(draws)))
   run <- if (is_function_model(problem$model)) run_function_draws else run_model_draws
@@ -16,7 +15,7 @@ predict_draws <- function(problem, draws, changes, request, call) {
   new_prediction(new_frame(c(index, runs$columns), length(index$run)), list(
     series = runs$series, observed = runs$observed, windows = runs$windows, draws = draws,
     seed = request$seed, noise = request$noise,
-    from = if (is.null(request[["filter_particles"]])) "start" else "filtered",
+    from = if (is.null(request[["history"]])) "start" else "filtered",
     time_label = times$label
   ))
 }
@@ -51,30 +50,49 @@ run_model_draws <- function(problem, draws, changes, times, streams, request, ca
   plan <- plan_outputs(problem, scenario, times, request, call)
   check_output_size(as.double(length(times)) * length(streams) * length(plan$names), call)
 
-  simulation <- new_simulation(model, problem$engine, t0, colnames(scenario$draws), plan$panels)
-  first <- as.double(min(problem$observations$time))
-  if (times[1] < first) simulation$first_observed <- first
-  particles <- request[["filter_particles"]]
-  job <- if (!is.null(particles)) new_job(problem, filter_measure(particles), request$seed)
-  arguments <- function(runs) {
-    of_runs <- function(draws) t(draws[runs, , drop = FALSE])
-    filter <- if (!is.null(particles)) {
-      list(target = job$target, particles = as.integer(particles), parameters = of_runs(draws))
-    }
-    list(simulation, of_runs(scenario$draws), streams[runs], request$noise, filter)
+  history <- request[["history"]]
+  past <- if (!is.null(history) && length(changes$parameters) + length(changes$inputs) > 0) {
+    past_panels(problem, draws, plan$names, times, request, call)
   }
+  simulation <- prediction_simulation(problem, model, scenario$draws, plan$panels, times)
+  simulation$all_stops <- prediction_stops(problem, model, times, t0)
+  history_of <- history_arguments(history, problem, draws, model, past, times)
   share <- run_sharer(request$backend, model)
-  parts <- share(length(streams), rust_session(request$backend), rust_simulate, arguments)
-  result <- join_parts(lapply(parts, from_rust, model, call))
+  parts <- share(length(streams), rust_session(request$backend), rust_simulate, function(runs) {
+    parameters <- t(scenario$draws[runs, , drop = FALSE])
+    list(simulation, parameters, streams[runs], request$noise, history_of(runs))
+  })
+  parts <- lapply(parts, from_rust, model, call)
+  result <- join_parts(if (is.null(history)) parts else lapply(parts, `[[`, "whole"))
   report_failures(result, length(streams), model, call)
   columns <- panel_columns(result, plan$panels, times, length(streams), model)
   for (name in setdiff(plan$names, names(columns))) {
     columns[[name]] <- rep(NA_real_, length(times) * length(streams))
   }
+  if (length(past) > 0) {
+    read <- join_parts(lapply(parts, `[[`, "past"))
+    columns <- with_past(columns, panel_columns(read, past, times, length(streams), problem$model))
+  }
+  if (isTRUE(request[["kept_noise"]]) && !is.null(history[["simulations"]])) {
+    same <- !plan$observed$time %in% changed_known_times(problem, request$newdata, call)
+    columns <- with_kept_noise(columns, problem, history, times, plan$observed[same, ])
+  }
+  if (!is.null(history) && length(result$failed) > 0) {
+    failed <- rep(seq_along(streams) %in% result$failed, each = length(times))
+    columns <- lapply(columns, replace, failed, NA)
+  }
   list(
     columns = columns[plan$names], series = problem$series$name, windows = plan$windows,
     observed = plan$observed
   )
+}
+
+prediction_simulation <- function(problem, model, draws, panels, times) {
+  t0 <- if (is.null(model$start)) problem$t0
+  simulation <- new_simulation(model, problem$engine, t0, colnames(draws), panels)
+  first <- as.double(min(problem$observations$time))
+  if (times[1] < first) simulation$first_observed <- first
+  simulation
 }
 
 # The results of `rust_simulate()` for consecutive runs, as one.

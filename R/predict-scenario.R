@@ -24,6 +24,33 @@ apply_scenario <- function(problem, draws, changes, call) {
   list(model = model, draws = free)
 }
 
+# The whole list of a scenario's events, or NULL if they are the model's.
+scenario_events <- function(model, events, keep_events, call) {
+  if (!is.null(keep_events)) check_flag(keep_events, call = call)
+  if (is.null(events) && !isFALSE(keep_events)) {
+    return(NULL)
+  }
+  events <- read_events(events %||% list(), call)
+  own <- model[["events"]]
+  is_own <- event_keys(events) %in% event_keys(own)
+  if (is.null(keep_events) && length(own) > 0 && length(events) > 0 && !any(is_own)) {
+    stop_tempera(
+      c(
+        "The model has {length(own)} event{?s} of its own, which {.arg events} leaves out.",
+        i = "To add to {cli::qty(length(own))}{?it/them}, use {.code keep_events = TRUE}.",
+        i = "To replace {cli::qty(length(own))}{?it/them}, use {.code keep_events = FALSE}."
+      ),
+      "argument",
+      call = call
+    )
+  }
+  if (isTRUE(keep_events)) c(own, events[!is_own]) else c(list(), events)
+}
+
+event_keys <- function(events) {
+  vapply(events, function(event) deparse1(unclass(event), control = "exact"), "")
+}
+
 # The scenario's `values`, and its one-sided `formulas`. `beta ~ x` is short for `beta = ~ x`.
 read_changes <- function(parameters, call) {
   if (rlang::is_formula(parameters)) parameters <- list(parameters)

@@ -9,10 +9,17 @@
 #' Predictions from one fit with the same `ndraws` and `seed` are paired: run `i` of each has the
 #' same draw and the same random numbers. [compare_scenarios()] gives their differences.
 #'
-#' @section Fits by particle filter:
+#' @section Stochastic models:
 #' When a particle filter gave the likelihood, each run follows a path that the filter drew given
-#' the data, and goes on from where that path ends. A scenario then takes effect only after the last
-#' observation. To ask what would have happened, use `from = "start"`, for the baseline too.
+#' the data. When ABC fitted a compartment model on a stochastic engine, each run repeats one that
+#' the fit kept, with its simulated observations. Either way it goes on from the last observation
+#' with random numbers of its own. For an adjusted fit, or one whose runs this release cannot
+#' repeat, the model is run at each draw until it comes within the tolerance, which can take about
+#' as long as the fit did.
+#'
+#' A scenario leaves that past as it was. New parameters and inputs apply after the last
+#' observation. An event may be at that time or later, and an earlier one is an error. To ask what
+#' would have happened, use `from = "start"`, for the baseline too.
 #'
 #' @section An estimated start:
 #' `times` may begin before the start of some runs. Until it starts, a run stays at its initial
@@ -30,16 +37,20 @@
 #' @param parameters A named list of new values for fixed or estimated parameters. A formula gives a
 #'   value for each draw, as in `list(beta = ~ 0.5 * beta)`.
 #' @param inputs A named list of [time_series()] that replace the model's.
-#' @param events A list of [at_time()] events that replaces all of the model's. To add to
-#'   them, pass `c(model$events, list(...))`.
+#' @param events A list of [at_time()] events.
+#' @param keep_events `TRUE` adds `events` to the model's own, and `FALSE` puts them in their place.
+#'   It is needed when the model has events and `events` holds only new ones. Otherwise `events` is
+#'   the whole list, as in `c(model$events, list(...))`, or `list()` for none.
 #' @param ndraws The number of runs.
 #' @param seed The seed. For `predict()` it defaults to the fit's own, so that predictions repeat
 #'   and are paired; for `prior_predictive()` it is drawn from R's generator.
 #' @param outputs Names of the compartments, definitions and outputs to report; by default all.
+#'   Their values do not depend on which others are asked for.
 #' @param noise Whether to add the noise of the observation models. `FALSE` gives their means.
 #' @param newdata A data frame with a time column named as the data's, and a column for each known
 #'   value.
-#' @param from `"filtered"`, the default for a fit by particle filter, or `"start"`.
+#' @param from `"filtered"` goes on from a past that agrees with the data, and is the default for
+#'   the stochastic fits described below. `"start"` runs the model afresh.
 #' @param backend Where runs are computed: [backend_threads()] or [backend_future()].
 #' @param ... Must be empty.
 #' @return A data frame with `run`, `time` and a column per output, which has
@@ -64,38 +75,54 @@
 #' @export
 predict.tempera_fit <- function(object, times = NULL, parameters = NULL, inputs = NULL,
                                 events = NULL, ndraws = NULL, seed = NULL, ..., outputs = NULL,
-                                noise = TRUE, newdata = NULL, from = NULL,
+                                noise = TRUE, newdata = NULL, from = NULL, keep_events = NULL,
                                 backend = backend_threads()) {
   check_no_dots(...)
   check_fit(object)
-  check_count(ndraws, max = max_draws, allow_null = TRUE)
-  check_flag(noise)
   call <- rlang::current_env()
-  seeds <- prediction_seeds(seed %||% object$seed, call)
-  ndraws <- ndraws %||% if (is_point(object) && !is_random(object$problem, noise)) 1 else 1000
-  draws <- object$draws[resample_rows(object$weights, ndraws, seeds[1]), , drop = FALSE]
-
+  events <- scenario_events(object$problem$model, events, keep_events, call)
   changes <- list(parameters = parameters, inputs = inputs, events = events)
-  is_scenario <- length(parameters) + length(inputs) > 0 || !is.null(events)
-  particles <- filter_size(object, from, call)
   request <- list(
-    times = times, outputs = outputs, noise = noise, newdata = newdata, seed = seeds[2],
-    filter_particles = particles, backend = backend
+    times = times, outputs = outputs, noise = noise, newdata = newdata, backend = backend,
+    kept_noise = noise
   )
-  prediction <- predict_draws(object$problem, draws, changes, request, call)
+  prediction <- predict_fit(object, ndraws, seed, from, changes, request, call)
   warn_if_unfinished(object)
-  if (is_scenario && !is.null(particles)) {
+  prediction
+}
+
+predict_fit <- function(fit, ndraws, seed, from, changes, request, call) {
+  check_count(ndraws, max = max_draws, allow_null = TRUE, call = call)
+  check_flag(request$noise, arg = "noise", call = call)
+  check_backend(request$backend, call)
+  seeds <- prediction_seeds(seed %||% fit$seed, call)
+  request$seed <- seeds[2]
+  ndraws <- ndraws %||% if (is_point(fit) && !is_random(fit$problem, request$noise)) 1 else 1000
+  rows <- resample_rows(fit$weights, ndraws, seeds[1])
+
+  is_scenario <- length(changes$parameters) + length(changes$inputs) > 0 || !is.null(changes$events)
+  continues <- continues_runs(fit, from, call)
+  if (is_scenario && is.null(from) && keeps_runs(fit)) {
+    check_scenario_acts(fit, prediction_times(fit$problem, request, call)$values, changes, call)
+  }
+  if (continues) {
+    request$history <- run_history(fit, rows, seeds[3], request$backend, call)
+    rows <- request$history$rows
+  }
+  prediction <- predict_draws(fit$problem, fit$draws[rows, , drop = FALSE], changes, request, call)
+  if (is_scenario && continues) {
     inform_tempera(
       c(
-        "Runs go on from the filtered states, so the scenario applies after the last observation.",
+        "Runs keep a past that agrees with the data, so the scenario applies at and after the last
+         observation.",
         i = "To apply it throughout, use {.code from = \"start\"} here and for the baseline."
       ),
       "filtered_scenario"
     )
   }
   label_prediction(prediction, list(
-    title = prediction_title(object, is_scenario), caveat = fit_caveat(object),
-    note = if (!is.null(particles)) filtered_note(is_scenario)
+    title = prediction_title(fit, is_scenario), caveat = fit_caveat(fit),
+    note = if (continues) continued_note(is_scenario)
   ))
 }
 
@@ -110,6 +137,7 @@ prior_predictive <- function(problem, times = NULL, ndraws = 1000, seed = NULL, 
   check_count(ndraws, max = max_draws)
   check_flag(noise)
   call <- rlang::current_env()
+  check_backend(backend, call)
   seeds <- prediction_seeds(seed, call)
   request <- list(
     times = times, outputs = outputs, noise = noise, newdata = newdata, seed = seeds[2],
@@ -122,34 +150,14 @@ prior_predictive <- function(problem, times = NULL, ndraws = 1000, seed = NULL, 
 
 max_draws <- 1e7
 
-# One seed picks the draws and the other drives the runs. Neither is the one the sampler used.
+# Seeds that pick the draws, drive the runs, and redraw kept runs. None is the sampler's.
 prediction_seeds <- function(seed, call) {
-  from_rust(rust_streams(resolve_seed(seed, call), 2))
+  from_rust(rust_streams(resolve_seed(seed, call), 3))
 }
 
 is_random <- function(problem, noise) {
   is_function_model(problem$model) || is_stochastic(problem$engine) ||
     (noise && length(problem$model$observations) > 0)
-}
-
-# The size of the filter that draws each run's past, or NULL for runs from the start.
-filter_size <- function(fit, from, call) {
-  particles <- fit[["filter_particles"]]
-  if (is.null(from)) {
-    return(particles)
-  }
-  from <- check_choice(from, c("filtered", "start"), call = call)
-  if (from == "filtered" && is.null(particles)) {
-    stop_tempera(
-      c(
-        "This fit has no filtered states.",
-        i = "They come from {.fn particle_mcmc}, or {.fn bayes_posterior} on a stochastic engine."
-      ),
-      "argument",
-      call = call
-    )
-  }
-  if (from == "filtered") particles
 }
 
 prediction_title <- function(fit, is_scenario) {
@@ -163,22 +171,16 @@ prediction_title <- function(fit, is_scenario) {
   if (is_scenario) paste(title, "under a scenario") else title
 }
 
-filtered_note <- function(is_scenario) {
-  paste0(
-    "Runs are conditioned on the data up to the last observation",
-    if (is_scenario) ", and the scenario applies after it", "."
-  )
-}
-
 label_prediction <- function(prediction, labels) {
   new_prediction(prediction, c(labels, attr(prediction, "about")))
 }
 
-# Runs of the fitted series, for a caller that labels an unfinished fit itself.
-predict_series <- function(fit, outputs = NULL, ...) {
+# Runs of the fitted series to hold against the data. Their noise is fresh: that of a kept run was
+# selected for being close to the data, and would make the intervals too narrow.
+predict_series <- function(fit, outputs = NULL, ndraws = NULL, seed = NULL, noise = TRUE,
+                           call = rlang::caller_env()) {
+  check_fit(fit, call)
   series <- if (!is_function_model(fit$problem$model)) fit$problem$series$name
-  suppressWarnings(
-    stats::predict(fit, outputs = outputs %||% series, ...),
-    classes = "tempera_warning_unfinished"
-  )
+  request <- list(outputs = outputs %||% series, noise = noise, backend = backend_threads())
+  predict_fit(fit, ndraws, seed, NULL, list(), request, call)
 }

@@ -55,10 +55,11 @@ new_simulation_plan <- function(request, parameters, nsim, call) {
     outputs = rows - 1L, times = times, window = panel_window(model, rows, times, call),
     known = list()
   )
+  simulation <- new_simulation(model, engine, t0, free, list(panel), call)
+  simulation$all_stops <- all_stops(model, engine, times, default_window(times), first)
   list(
-    model = model, simulation = new_simulation(model, engine, t0, free, list(panel), call),
-    varying = varying, dates = dates, names = .subset2(model$outputs, "name")[rows],
-    values = values
+    model = model, simulation = simulation, varying = varying, dates = dates,
+    names = .subset2(model$outputs, "name")[rows], values = values
   )
 }
 

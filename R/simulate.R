@@ -17,7 +17,7 @@
 #' @param engine How to run the model; see [engines].
 #' @param t0 The start: a number, a date, or a one-sided formula of parameters, such as `~ -tau`.
 #' @param outputs The names of the columns to return, by default all. `"I"` gives every level of a
-#'   stratified compartment, and `"I[old]"` one.
+#'   stratified compartment, and `"I[old]"` one. Their values do not depend on which are asked for.
 #' @param backend The threads to use; see [backend_threads()].
 #' @return A data frame with `run`, `time` and a column for each compartment, definition and output.
 #' @importFrom stats simulate
@@ -91,6 +91,18 @@ panel_window <- function(model, rows, times, call) {
     stop_window(model$outputs$base[rows[needed][1]], reason, call, times)
   }
   window
+}
+
+# The times, and the start of every window that an output could count over. Stops change a
+# Gillespie run and the rounding of others, so runs have them all, whichever outputs are asked for.
+all_stops <- function(model, engine, times, window, t0) {
+  widths <- unique.default(model$flat$incidences$window)
+  widths[widths == 0] <- window
+  # An output whose window is off a stepped engine's grid is refused only if it is asked for.
+  steps <- widths / (engine[["dt"]] %||% widths)
+  widths <- widths[which(abs(steps - round(steps)) < 1e-6)]
+  starts <- rep(times, length(widths)) - rep(widths, each = length(times))
+  unique.default(c(times, starts[starts > (t0 %||% -Inf)]))
 }
 
 # `times` suggest a length for the window.

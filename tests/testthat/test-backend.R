@@ -49,6 +49,8 @@ test_that("workers give the results of threads, and pass on what users' function
   filtered <- fit_of(survivors, list(rate = 1:9 / 10), extras = list(filter_particles = 50))
   expect_same_runs(filtered, times = 1:8)
   expect_same_runs(filtered, from = "start", parameters = list(rate ~ rate - 0.25))
+  kept <- abc_smc(survivors, distance_l1(), 10, 200, seed = 1)
+  suppressMessages(expect_same_runs(kept, times = 1:8, parameters = list(rate ~ rate / 2)))
   expect_same_runs(fit_of(three_of_ten(), list(p = 1:9 / 10)))
   process <- function_model(evalq(function(x) Sys.getpid(), globalenv()))
   process <- calibration(process, 0, priors_uniform(a = c(0, 1)))

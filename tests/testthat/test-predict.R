@@ -138,14 +138,22 @@ test_that("scenarios change fixed and estimated parameters, draw by draw", {
   expect_equal(sort(partly), 0:15)
 })
 
-test_that("a scenario's events replace the model's, which can be passed again", {
-  model <- inflow_model(events = list(at_time(1, A ~ 0)))
+test_that("a scenario says whether the model's events stay", {
+  model <- inflow_model(events = list(at_time(1, A ~ A + 100), at_time(2.5, A ~ A + 1000)))
   fit <- fit_of(inflow_problem(model), list(rate = 10))
-  final <- function(events) predict(fit, 3, events = events, ndraws = 1)$A
-  expect_equal(final(NULL), 20)
+  final <- function(events, ...) predict(fit, 3, events = events, ndraws = 1, ...)$A
+  double <- at_time(2, A ~ 2 * A)
+  expect_equal(final(NULL), 1130)
+  expect_error(final(list(double)), "keep_events", class = "tempera_error_argument")
+  expect_error(final(double), "keep_events", class = "tempera_error_argument")
+  expect_equal(final(double, keep_events = TRUE), 1250)
+  expect_equal(final(c(model$events, list(double))), 1250)
+  expect_equal(final(c(model$events, list(double)), keep_events = TRUE), 1250)
+  expect_equal(final(double, keep_events = FALSE), 50)
+  expect_equal(final(model$events[1]), 130)
   expect_equal(final(list()), 30)
-  expect_equal(final(c(model$events, list(at_time(2, A ~ 2 * A)))), 30)
-  expect_equal(final(list(at_time(2, A ~ 2 * A))), 50)
+  expect_equal(final(NULL, keep_events = FALSE), 30)
+  expect_error(final(double, keep_events = NA), "keep_events", class = "tempera_error")
 })
 
 test_that("scenarios change inputs, and single levels", {

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use extendr_api::prelude::*;
 use tempera_core::Result;
 use tempera_core::error::Failure;
-use tempera_core::observe::{Data, Path, Readout};
+use tempera_core::history::Continuation;
+use tempera_core::observe::Readout;
 use tempera_core::shared_slice::SharedSlice;
 use tempera_core::simulation::Simulation;
 use tempera_core::simulator::{Outcome, Request, Runs, Simulator, check_size};
-use tempera_core::stream::Stream;
 use tempera_core::target::Target;
 use tempera_core::workers::Workers;
 
@@ -21,26 +21,37 @@ use crate::vectors::{new_doubles, repeated};
 /// How many failures are described. The rest are only listed.
 const DESCRIBED_FAILURES: usize = 1000;
 
-type Paths = Vec<std::result::Result<Path, Failure>>;
-
-/// The simulator, and a path drawn by the particle filter for each of its runs to continue.
-fn filtered(
+/// Runs that go on from the last observation. With a simulation `as_fitted`, the result's `past` is
+/// what that reads of their paths.
+fn continue_runs(
     simulation: &Simulation,
-    filter: &Robj,
-    streams: &[Stream],
+    history: &Robj,
+    (runs, readout): (Runs<'_>, Readout<'_>),
     workers: &Workers,
-) -> Result<(Simulator, Paths)> {
-    let target: Target = from_r(&field(filter, "target"))?;
-    let [past, future] = Simulator::compile_pair([&target.simulation, simulation])?;
-    check_size(past.dynamics.lane_size(past.dynamics.stops.count()), streams.len())?;
-    let data = Data::new(target.observed, &past.observer);
-    let paths = past.filter(
-        (doubles(&field(filter, "parameters"))?, streams),
-        (&data, from_r(&field(filter, "particles"))?, true),
-        workers,
-        |filter, parameters, stream| filter.path(parameters, stream),
-    )?;
-    Ok((future, paths))
+) -> Result<Robj> {
+    check_size(simulation.values(), runs.streams.len())?;
+    let target: Target = from_r(&field(history, "target"))?;
+    let pair = Continuation::compile(&target.simulation, simulation)?;
+    let (parameters, kept) = (field(history, "parameters"), field(history, "streams"));
+    let fitted = Runs { parameters: doubles(&parameters)?, ..runs };
+    let mut paths = match from_r(&field(history, "particles"))? {
+        Some(particles) => pair.filter(fitted, (target.observed, particles), workers)?,
+        None => pair.repeat(Runs { streams: &streams_from_r(&kept)?, ..fitted }, workers)?,
+    };
+    let origins: Vec<Option<usize>> = from_r(&field(history, "event_origins"))?;
+    if !origins.is_empty() {
+        pair.apply_events(&mut paths, runs, &origins, workers)?;
+    }
+    let past = match from_r::<Option<Simulation>>(&field(history, "as_fitted"))? {
+        Some(it) => {
+            let runs = Runs { paths: &paths, ..fitted };
+            tabulate((&it, &pair.compile_reading(&it)?), runs, readout, workers)?
+        }
+        None => Robj::from(()),
+    };
+    let runs = Runs { paths: &paths, ..runs };
+    let whole = tabulate((simulation, &pair.future), runs, readout, workers)?;
+    Ok(list!(whole = whole, past = past).into())
 }
 
 /// Fills a column for each output of each panel. Returns the runs that failed, in order.
@@ -103,19 +114,15 @@ fn rust_simulate(
     parameters: Robj,
     streams: Robj,
     noise: Robj,
-    filter: Robj,
+    history: Robj,
     session: Robj,
 ) -> Robj {
     respond(|| {
         let (workers, streams) = (workers_from_r(&session)?, streams_from_r(&streams)?);
         let runs = Runs { parameters: doubles(&parameters)?, streams: &streams, paths: &[] };
         let readout = if from_r(&noise)? { Readout::Draws } else { Readout::Means };
-        if !filter.is_null() {
-            let simulation: Simulation = from_r(&simulation)?;
-            check_size(simulation.values(), streams.len())?;
-            let (simulator, paths) = filtered(&simulation, &filter, &streams, &workers)?;
-            let runs = Runs { paths: &paths, ..runs };
-            return tabulate((&simulation, &simulator), runs, readout, &workers);
+        if !history.is_null() {
+            return continue_runs(&from_r(&simulation)?, &history, (runs, readout), &workers);
         }
         let compiled = Compiled::from_r(&simulation)?;
         check_size(compiled.simulation.values(), streams.len())?;

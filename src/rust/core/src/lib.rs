@@ -5,6 +5,7 @@
 
 pub mod engine;
 pub mod error;
+pub mod history;
 pub mod infer;
 pub mod lanes;
 pub mod model;

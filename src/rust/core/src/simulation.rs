@@ -19,6 +19,9 @@ pub struct Simulation {
     pub free: Vec<usize>,
     /// A run's values come panel by panel, output by output, and then in order of time.
     pub panels: Vec<Panel>,
+    /// The stops that all of the model's outputs would need. Given these, a run is the same
+    /// whichever outputs the panels hold.
+    pub all_stops: Option<Vec<f64>>,
 }
 
 /// Outputs that are read at the same times.
@@ -30,6 +33,8 @@ pub struct Panel {
     pub window: f64,
     #[serde(default)]
     pub known: Vec<Known>,
+    /// With an output's index, it picks that output's noise. By default, the panel's number.
+    pub noise_key: Option<usize>,
 }
 
 /// A parameter with a value for each of a panel's times.

@@ -3,10 +3,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::engine::{Block, Dynamics, Stops};
+use crate::engine::{Block, Dynamics, Path, Stops};
 use crate::error::{Failure, ensure_intact};
 use crate::lanes::CHUNK;
-use crate::observe::{Data, Filter, Observer, Path, Reader, Reading, Readout};
+use crate::observe::{Data, Filter, Observer, Reader, Reading, Readout};
 use crate::simulation::Simulation;
 use crate::stream::Stream;
 use crate::workers::Workers;
@@ -76,21 +76,7 @@ impl Simulator {
         Self::compile_at(simulation, None)
     }
 
-    /// Compiles two simulations so that a run of the second can continue a path of the first.
-    pub fn compile_pair(simulations: [&Simulation; 2]) -> Result<[Self; 2]> {
-        let [first, second] = simulations.map(|simulation| Observer::compile(simulation, None));
-        let (first, second) = (first?.1, second?.1);
-        let stops = Stops::new(first.times().chain(second.times()), simulations[0].t0);
-        let [first, second] = simulations.map(|it| Self::compile_at(it, Some(stops.clone())));
-        let pair = [first?, second?];
-        ensure_intact(
-            pair[0].dynamics.tracked() == pair[1].dynamics.tracked(),
-            "its two models differ",
-        )?;
-        Ok(pair)
-    }
-
-    fn compile_at(simulation: &Simulation, shared: Option<Stops>) -> Result<Self> {
+    pub(crate) fn compile_at(simulation: &Simulation, shared: Option<Stops>) -> Result<Self> {
         ensure_intact(simulation.first_output().is_finite(), "it has no output times")?;
         check_size(simulation.values(), 1)?;
         let (observer, stops, tracked) = Observer::compile(simulation, shared)?;
@@ -99,7 +85,7 @@ impl Simulator {
         Ok(Self { dynamics, observer, free: simulation.free.len() })
     }
 
-    fn parameters_of<'p>(&self, parameters: &'p [f64], run: usize) -> &'p [f64] {
+    pub(crate) fn parameters_of<'p>(&self, parameters: &'p [f64], run: usize) -> &'p [f64] {
         if parameters.len() == self.free {
             parameters
         } else {
@@ -107,7 +93,7 @@ impl Simulator {
         }
     }
 
-    fn check_parameters(&self, parameters: &[f64], runs: usize) -> Result<()> {
+    pub(crate) fn check_parameters(&self, parameters: &[f64], runs: usize) -> Result<()> {
         let fits = [self.free, self.free * runs].contains(&parameters.len());
         ensure_intact(fits, "its runs have the wrong number of parameters")
     }
@@ -160,9 +146,9 @@ impl Simulator {
             let Some(run) = take() else { return };
             *held = (run, false);
             block.start(lane, self.parameters_of(runs.parameters, run), runs.streams[run]);
-            match runs.paths.get(run).cloned() {
-                Some(Ok(path)) => block.jump_to(lane, path.trace, &path.variables),
-                Some(Err(failure)) => block.lanes[lane].failure = Some(failure),
+            match runs.paths.get(run) {
+                Some(Ok(path)) => block.jump_to(lane, path),
+                Some(&Err(failure)) => block.lanes[lane].failure = Some(failure),
                 None => {}
             }
             go_on(block, lane);

@@ -18,6 +18,15 @@ use crate::workers::Workers;
 /// Registers passed over between two looks for an interrupt.
 const WORK_BETWEEN_CHECKS: usize = 1 << 17;
 
+/// One run as far as it has got, for another block to go on with.
+#[derive(Clone)]
+pub struct Path {
+    pub trace: Trace,
+    pub variables: Vec<f64>,
+    /// The events that have happened, and when.
+    pub events: Vec<(usize, f64)>,
+}
+
 pub struct Lane {
     pub trace: Trace,
     pub failure: Option<Failure>,
@@ -111,18 +120,42 @@ impl<'a> Block<'a> {
         dynamics.timeline.fill(breaks, &self.timeline_machine, parameters, stops)
     }
 
-    /// Moves a run that has just started to the end of `history`, in the state `variables`.
-    pub fn jump_to(&mut self, lane: usize, history: Trace, variables: &[f64]) {
+    /// Moves a run that has just started to the end of `path`, past the events up to that time.
+    pub fn jump_to(&mut self, lane: usize, path: &Path) {
         let stops = &self.dynamics.stops;
-        let time = stops.time(history.recorded - 1);
+        let time = stops.time(path.trace.recorded - 1);
         let run = &mut self.lanes[lane];
         if run.failure.is_none() {
-            run.trace = history;
+            run.trace.copy_from(&path.trace);
             run.next_break = run.breaks.partition_point(|next| next.time <= time + stops.blur);
             self.machine.view().set(self.dynamics.rows.clock, lane, time);
-            self.set_variables(lane, variables);
+            self.set_variables(lane, &path.variables);
             self.begin_here(lane);
         }
+    }
+
+    pub fn path(&self, lane: usize) -> std::result::Result<Path, Failure> {
+        let (run, events) = (&self.lanes[lane], self.past_events(lane));
+        let path =
+            Path { trace: run.trace.clone(), variables: self.variables(lane).collect(), events };
+        run.failure.map_or(Ok(path), Err)
+    }
+
+    pub fn past_events(&self, lane: usize) -> Vec<(usize, f64)> {
+        let run = &self.lanes[lane];
+        run.breaks[..run.next_break].iter().filter_map(|it| Some((it.event?, it.time))).collect()
+    }
+
+    /// Applies events to a stochastic run that stands at a stop, and records that stop again.
+    pub fn apply_now(&mut self, lane: usize, events: &[usize]) {
+        let (dynamics, run) = (self.dynamics, &mut self.lanes[lane]);
+        for &event in events {
+            let event = &dynamics.events[event];
+            let outcome = dynamics.assign(event, &self.machine, lane, &mut self.scratch);
+            run.failure = run.failure.or(outcome.err());
+        }
+        run.trace.recorded -= 1;
+        self.begin_here(lane);
     }
 
     fn begin_here(&mut self, lane: usize) {
@@ -256,7 +289,11 @@ impl<'a> Block<'a> {
             self.clock(lane)
         } else {
             let stop = if dynamics.records_stops { usize::MAX } else { run.trace.recorded };
-            let stop = dynamics.stops.time(stop.min(dynamics.stops.count() - 1));
+            let stop = stop.min(dynamics.stops.count() - 1);
+            let stop = match dynamics.passes_stops {
+                true => dynamics.stops.next_halt(stop),
+                false => dynamics.stops.time(stop),
+            };
             stop.min(run.breaks[run.next_break].time)
         };
         self.machine.view().set(dynamics.rows.target, lane, target);

@@ -12,7 +12,7 @@ use super::rounding::{is_nearly_whole, round_keeping_total};
 use super::sparse::SparseGillespie;
 use super::stepped::{Grid, Stepped};
 use super::timeline::Timeline;
-use super::{Stops, supply};
+use super::{Stops, Trace, supply};
 use crate::Result;
 use crate::error::{Cause, Failure, ensure_intact};
 use crate::lanes::{CHUNK, Layout, MAX_CHUNKS, Machine, Program, Row, View};
@@ -93,6 +93,8 @@ pub struct Dynamics {
     pub(super) tracked: Vec<usize>,
     pub(super) method: Box<dyn Method>,
     pub(super) records_stops: bool,
+    /// Whether some stops are recorded in passing, since a halt would change a Gillespie run.
+    pub(super) passes_stops: bool,
     pub(super) initial: Assignment,
     pub(super) events: Vec<Assignment>,
     pub(super) timeline: Timeline,
@@ -182,6 +184,7 @@ impl Dynamics {
             .map(|(index, states)| (compiler.row_of(Leaf::Invariant(index)), states))
             .collect();
         Ok(Self {
+            passes_stops: engine == Engine::Gillespie && stops.has_passing(),
             stops,
             layout: compiler.finish(),
             rows,
@@ -206,6 +209,17 @@ impl Dynamics {
 
     pub fn tracked(&self) -> usize {
         self.tracked.len()
+    }
+
+    pub fn events(&self) -> usize {
+        self.events.len()
+    }
+
+    /// Records the stops that a run has passed on its way to `now`, before its state next jumps.
+    pub(super) fn record_passed(&self, trace: &mut Trace, now: f64, value: impl Fn(Row) -> f64) {
+        while self.stops.time(trace.recorded) < now - self.stops.blur {
+            trace.record(self.tracked.iter().map(|&at| value(self.rows.variables.after(at))));
+        }
     }
 
     pub fn is_stochastic(&self) -> bool {

@@ -303,6 +303,13 @@ impl Method for Gillespie {
             self.survey(block, rows.clock);
             arrived = self.wait_until(block, rows.target);
         }
+        if block.dynamics.passes_stops {
+            let view = block.machine.view();
+            for lane in block.moving.iter() {
+                let (trace, value) = (&mut block.lanes[lane].trace, |row| view.get(row, lane));
+                block.dynamics.record_passed(trace, value(rows.clock), value);
+            }
+        }
         self.fire_events(block);
         Ok(arrived)
     }

@@ -22,6 +22,6 @@ mod timeline;
 mod trace;
 mod troughs;
 
-pub use block::Block;
+pub use block::{Block, Path};
 pub use dynamics::{Dynamics, Engine, MAX_COUNT, Tracked};
 pub use trace::{Stops, Trace};

@@ -10,7 +10,7 @@ use super::gillespie::rate_bounds;
 use super::jump_limits::{self, Progress};
 use super::method::{Method, Parts, Stop, check_rate};
 use super::sum_tree::SumTree;
-use super::{Block, Dynamics};
+use super::{Block, Dynamics, Trace};
 use crate::Result;
 use crate::lanes::random::LaneGenerator;
 use crate::lanes::{Instruction, LaneSet, Program, Row, View, dispatch};
@@ -131,6 +131,7 @@ struct Run<'a> {
     method: &'a SparseGillespie,
     dynamics: &'a Dynamics,
     lane: usize,
+    trace: &'a mut Trace,
     values: Vec<f64>,
     tree: SumTree,
     generator: LaneGenerator<'a>,
@@ -153,13 +154,14 @@ impl<'a> Run<'a> {
         method: &'a SparseGillespie,
         dynamics: &'a Dynamics,
         view: View<'a>,
-        lane: usize,
+        (lane, trace): (usize, &'a mut Trace),
     ) -> Self {
         let (now, events) = (view.get(dynamics.rows.clock, lane), view.get(method.tally[0], lane));
         Self {
             method,
             dynamics,
             lane,
+            trace,
             values: (0..dynamics.layout.rows as u32).map(|row| view.get(Row(row), lane)).collect(),
             tree: SumTree::new(method.effects.len()),
             generator: LaneGenerator::load(view, lane),
@@ -263,6 +265,9 @@ impl<'a> Run<'a> {
         } else {
             (self.now, self.reach) = (self.horizon, 4.0 * self.reach);
         }
+        if self.dynamics.passes_stops {
+            self.dynamics.record_passed(self.trace, self.now, |row| self.values[row.0 as usize]);
+        }
         Ok(())
     }
 
@@ -325,7 +330,9 @@ fn take_turns<S: Simd>(simd: S, runs: &mut [Run<'_>], workers: &Workers) {
 impl Method for SparseGillespie {
     fn step(&self, block: &mut Block<'_>, workers: &Workers) -> Result<LaneSet> {
         let (view, dynamics) = (block.machine.view(), block.dynamics);
-        let mut waiting = block.moving.iter().map(|lane| Run::new(self, dynamics, view, lane));
+        let traces = block.lanes.iter_mut().map(|run| &mut run.trace).enumerate();
+        let moving = traces.filter(|(lane, _)| block.moving.contains(*lane));
+        let mut waiting = moving.map(|lane| Run::new(self, dynamics, view, lane));
         let (mut runs, mut outcomes) = (Vec::new(), Vec::new());
         loop {
             runs.extend(waiting.by_ref().take(RUNS_IN_TURN - runs.len()));

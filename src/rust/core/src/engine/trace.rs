@@ -14,6 +14,8 @@ pub struct Stops {
     padded: Vec<f64>,
     /// Times this close are one time: they differ only by rounding.
     pub blur: f64,
+    /// The times at which a run must halt, if they are not all of the stops.
+    halts: Option<Vec<f64>>,
 }
 
 impl Stops {
@@ -24,7 +26,35 @@ impl Stops {
         times.sort_by(f64::total_cmp);
         times.dedup_by(|next, kept| *next - *kept <= blur);
         times.extend([f64::INFINITY; CHUNK]);
-        Self { padded: times, blur }
+        Self { padded: times, blur, halts: None }
+    }
+
+    /// These stops, with those of `other` that come before their end, to be recorded in passing.
+    pub fn passing(&self, other: &Self) -> Self {
+        let is_new = |&time: &f64| time < self.end() && self.time(self.at(time)) < time - self.blur;
+        let mut padded = self.padded.clone();
+        padded.extend(other.times().filter(is_new));
+        padded.sort_by(f64::total_cmp);
+        let halts = (padded.len() > self.padded.len()).then(|| self.times().collect());
+        Self { padded, blur: self.blur, halts }
+    }
+
+    /// These stops, and then those of `other` that come after them.
+    pub fn followed_by(&self, other: &Self) -> Self {
+        let blur = self.blur.max(other.blur);
+        let later = other.padded.iter().filter(|&&time| time > self.end() + blur);
+        let padded = self.padded[..self.count()].iter().chain(later).copied().collect();
+        Self { padded, blur, halts: None }
+    }
+
+    pub fn has_passing(&self) -> bool {
+        self.halts.is_some()
+    }
+
+    /// The time of the first halt at or after a stop.
+    pub fn next_halt(&self, stop: usize) -> f64 {
+        let time = self.time(stop);
+        self.halts.as_ref().map_or(time, |halts| halts[halts.partition_point(|&it| it < time)])
     }
 
     pub fn count(&self) -> usize {
@@ -96,6 +126,14 @@ impl Trace {
             self.values[variable * self.stride + place] = value;
         }
         self.recorded += 1;
+    }
+
+    /// Takes the stops of a trace that has kept all of its own.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.recorded = 0;
+        for stop in 0..other.recorded {
+            self.record((0..other.variables).map(|variable| other.get(variable, stop)));
+        }
     }
 
     /// Records every stop inside a solver's step from its dense output, eight stops at a time.

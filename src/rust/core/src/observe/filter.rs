@@ -9,7 +9,7 @@ use rand::RngExt;
 use super::reader::arguments_of;
 use super::{Data, Reader, Readout};
 use crate::Result;
-use crate::engine::{Block, Trace};
+use crate::engine::{Block, Path, Trace};
 use crate::error::{Cause, Failure};
 use crate::infer::weights::{normalise, systematic_resample};
 use crate::lanes::{CHUNK, MAX_CHUNKS};
@@ -20,13 +20,6 @@ use crate::workers::Workers;
 const LANES: usize = CHUNK * MAX_CHUNKS;
 /// How often to filter afresh for a path, when no particle fits the data.
 const ATTEMPTS: u64 = 10;
-
-/// One run up to the last observation, given the data.
-#[derive(Clone)]
-pub struct Path {
-    pub trace: Trace,
-    pub variables: Vec<f64>,
-}
 
 type Outcome<T> = Result<std::result::Result<T, Failure>>;
 
@@ -164,10 +157,8 @@ impl<'a> Filter<'a> {
                 (0..dynamics.tracked()).map(|place| self.trace_of(ancestor).get(place, stop)),
             );
         }
-        Path {
-            trace,
-            variables: self.blocks[particle / LANES].variables(particle % LANES).collect(),
-        }
+        let (block, lane) = (&self.blocks[particle / LANES], particle % LANES);
+        Path { trace, variables: block.variables(lane).collect(), events: block.past_events(lane) }
     }
 
     fn trace_of(&self, particle: usize) -> &Trace {

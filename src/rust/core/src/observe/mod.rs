@@ -9,6 +9,6 @@ mod sliding_sum;
 
 pub use data::Data;
 pub use family::Family;
-pub use filter::{Filter, Path};
+pub use filter::Filter;
 pub use observer::Observer;
 pub use reader::{Reader, Reading, Readout};

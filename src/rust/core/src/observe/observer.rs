@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Family;
 use crate::Result;
-use crate::engine::{Stops, Tracked};
+use crate::engine::{Engine, Stops, Tracked};
 use crate::error::ensure_intact;
 use crate::lanes::{Layout, Program, Row};
 use crate::model::{Compiler, Expr, Graph, Leaf, Noise, Shape, Translator, with_empty_shares};
@@ -46,6 +46,7 @@ pub(super) struct CompiledPanel {
     /// Gives three arguments for each series.
     pub program: Program,
     pub series: Vec<Series>,
+    pub noise_key: u64,
 }
 
 pub struct Observer {
@@ -150,14 +151,19 @@ impl Observer {
         let states = leaves
             .clone()
             .filter_map(|leaf| if let Leaf::State(at) = leaf { Some(at) } else { None });
+        let all_counters = model.counters.counter.iter().copied();
+        // Counters steer the ODE's steps, and may cost a chain binomial a draw.
+        let counts_all = simulation.all_stops.is_some() && simulation.engine != Engine::Gillespie;
         let tracked = match shared {
-            Some(_) => Tracked::new(0..model.initial.len(), model.counters.counter.iter().copied()),
+            Some(_) => Tracked::new(0..model.initial.len(), all_counters),
+            None if counts_all => Tracked::new(states, all_counters),
             None => Tracked::new(states, leaves.filter_map(counter_of)),
         };
         let stops = shared.unwrap_or_else(|| {
             let starts = drafts.iter().flat_map(|draft| draft.starts.iter().flatten().flatten());
             let times = simulation.panels.iter().flat_map(|panel| &panel.times);
-            Stops::new(times.chain(starts).copied(), simulation.t0)
+            let others = simulation.all_stops.iter().flatten();
+            Stops::new(times.chain(starts).chain(others).copied(), simulation.t0)
         });
 
         let mut compiler = Compiler::new(&graph);
@@ -224,6 +230,7 @@ impl Observer {
                     .collect(),
                 program: compiler.program(&draft.arguments),
                 series: series.collect(),
+                noise_key: panel.noise_key.unwrap_or(panels.len()) as u64,
             });
         }
         Ok((Self { layout: compiler.finish(), panels, count }, stops, tracked))

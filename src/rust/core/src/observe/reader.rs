@@ -76,11 +76,11 @@ impl<'a> Reader<'a> {
             sums.iter_mut().for_each(SlidingSum::restart);
         }
         reading.noise.clear();
-        for (number, panel) in (0_u64..).zip(&self.observer.panels) {
+        for panel in &self.observer.panels {
             let noisy = panel.series.iter().filter(|series| self.is_noisy(series));
-            reading
-                .noise
-                .extend(noisy.map(|series| stream.noise(number << 32 | series.output as u64)));
+            reading.noise.extend(
+                noisy.map(|series| stream.noise(panel.noise_key << 32 | series.output as u64)),
+            );
         }
     }
 

@@ -89,7 +89,14 @@ impl Builder {
             first_observed: None,
             parameters: vec![0.0; self.parameters],
             free: (0..self.parameters).collect(),
-            panels: vec![Panel { outputs, times: times.into(), window: 1.0, known: Vec::new() }],
+            panels: vec![Panel {
+                outputs,
+                times: times.into(),
+                window: 1.0,
+                known: Vec::new(),
+                noise_key: None,
+            }],
+            all_stops: None,
         }
     }
 }
