@@ -71,8 +71,10 @@ redraw_runs <- function(fit, run, seed, call) {
       call = call
     )
   }
-  simulations <- simulations[, original, drop = FALSE]
-  list(simulations = simulations, values = values[original], streams = kept[original], spent = spent)
+  list(
+    simulations = simulations[, original, drop = FALSE], values = values[original],
+    streams = kept[original], spent = spent
+  )
 }
 
 stop_changed_simulator <- function(call) {

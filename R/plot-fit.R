@@ -8,7 +8,7 @@
 #'   * `"pairs"`: draws of each pair of parameters, which show what the data cannot tell apart.
 #'     With more than eight variables, their correlations.
 #'   * `"fit"`: the data over the bands of runs from the posterior. [predict()][predict.tempera_fit]
-#'     gives more control.
+#'     gives more control. The noise of the observation models is fresh, also for ABC's kept runs.
 #'   * `"diagnostics"`: the sampler's progress by step; for Markov chains, their traces; for a
 #'     sample made in one step, the distances it kept.
 #' @param variables Names of the parameters and derived quantities to show or, for `"fit"`, of the

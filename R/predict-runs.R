@@ -51,7 +51,7 @@ run_model_draws <- function(problem, draws, changes, times, streams, request, ca
   check_output_size(as.double(length(times)) * length(streams) * length(plan$names), call)
 
   history <- request[["history"]]
-  past <- if (!is.null(history) && length(changes$parameters) + length(changes$inputs) > 0) {
+  past <- if (!is.null(history) && changes_values(changes)) {
     past_panels(problem, draws, plan$names, times, request, call)
   }
   simulation <- prediction_simulation(problem, model, scenario$draws, plan$panels, times)

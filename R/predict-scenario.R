@@ -24,6 +24,8 @@ apply_scenario <- function(problem, draws, changes, call) {
   list(model = model, draws = free)
 }
 
+changes_values <- function(changes) length(changes$parameters) + length(changes$inputs) > 0
+
 # The whole list of a scenario's events, or NULL if they are the model's.
 scenario_events <- function(model, events, keep_events, call) {
   if (!is.null(keep_events)) check_flag(keep_events, call = call)
@@ -33,7 +35,7 @@ scenario_events <- function(model, events, keep_events, call) {
   events <- read_events(events %||% list(), call)
   own <- model[["events"]]
   is_own <- event_keys(events) %in% event_keys(own)
-  if (is.null(keep_events) && length(own) > 0 && length(events) > 0 && !any(is_own)) {
+  if (is.null(keep_events) && min(length(own), length(events)) > 0 && !any(is_own)) {
     stop_tempera(
       c(
         "The model has {length(own)} event{?s} of its own, which {.arg events} leaves out.",

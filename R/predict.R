@@ -15,7 +15,7 @@
 #' the fit kept, with its simulated observations. Either way it goes on from the last observation
 #' with random numbers of its own. For an adjusted fit, or one whose runs this release cannot
 #' repeat, the model is run at each draw until it comes within the tolerance, which can take about
-#' as long as the fit did.
+#' as long as the fit did. A [function_model()] has no state to go on from, and is run afresh.
 #'
 #' A scenario leaves that past as it was. New parameters and inputs apply after the last
 #' observation. An event may be at that time or later, and an earlier one is an error. To ask what
@@ -97,10 +97,9 @@ predict_fit <- function(fit, ndraws, seed, from, changes, request, call) {
   check_backend(request$backend, call)
   seeds <- prediction_seeds(seed %||% fit$seed, call)
   request$seed <- seeds[2]
-  ndraws <- ndraws %||% if (is_point(fit) && !is_random(fit$problem, request$noise)) 1 else 1000
-  rows <- resample_rows(fit$weights, ndraws, seeds[1])
+  rows <- resample_rows(fit$weights, ndraws %||% default_ndraws(fit, request$noise), seeds[1])
 
-  is_scenario <- length(changes$parameters) + length(changes$inputs) > 0 || !is.null(changes$events)
+  is_scenario <- changes_values(changes) || !is.null(changes$events)
   continues <- continues_runs(fit, from, call)
   if (is_scenario && is.null(from) && keeps_runs(fit)) {
     check_scenario_acts(fit, prediction_times(fit$problem, request, call)$values, changes, call)
@@ -153,6 +152,10 @@ max_draws <- 1e7
 # Seeds that pick the draws, drive the runs, and redraw kept runs. None is the sampler's.
 prediction_seeds <- function(seed, call) {
   from_rust(rust_streams(resolve_seed(seed, call), 3))
+}
+
+default_ndraws <- function(fit, noise) {
+  if (is_point(fit) && !is_random(fit$problem, noise)) 1 else 1000
 }
 
 is_random <- function(problem, noise) {

@@ -23,7 +23,7 @@ test_that("asking for fewer outputs changes no value, on any engine", {
     )
     if (is_stochastic(engine)) {
       filtered <- fit(extras = list(filter_particles = 20))
-      kept <- abc_rejection(problem, distance_l1(), quantile = 0.1, runs = 100, seed = 1)
+      kept <- abc_rejection(problem, distance_l1(), quantile = 0.5, runs = 200, seed = 1)
       makers <- c(
         makers, function(...) predict(filtered, c(5, 8, 9), ndraws = 5, ...),
         function(...) predict(kept, c(5, 8, 9), ndraws = 5, ...)
