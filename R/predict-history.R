@@ -142,6 +142,6 @@ check_scenario_acts <- function(fit, times, changes, call) {
 continued_note <- function(is_scenario) {
   paste0(
     "Runs are conditioned on the data up to the last observation",
-    if (is_scenario) ", and the scenario applies from then on", "."
+    if (is_scenario) ", and the scenario applies after it", "."
   )
 }

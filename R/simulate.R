@@ -96,7 +96,12 @@ panel_window <- function(model, rows, times, call) {
 # The times, and the start of every window that an output could count over. Stops change a
 # Gillespie run and the rounding of others, so runs have them all, whichever outputs are asked for.
 all_stops <- function(model, engine, times, window, t0) {
-  widths <- unique.default(model$flat$incidences$window)
+  incidences <- model$flat$incidences
+  # Rust reports a damaged model.
+  if (!is.list(incidences) || !is.double(incidences$window)) {
+    return(NULL)
+  }
+  widths <- unique.default(incidences$window)
   widths[widths == 0] <- window
   # An output whose window is off a stepped engine's grid is refused only if it is asked for.
   steps <- widths / (engine[["dt"]] %||% widths)

@@ -148,3 +148,17 @@ test_that("the fit is held against the data with kept paths and fresh noise", {
   # Under a flat prior the true count is nearly Gamma(11, 1), and the noise adds its mean.
   expect_equal(var(predict_series(fit, ndraws = 4000)$cases), 22, tolerance = 0.15)
 })
+
+test_that("a count that no flow feeds stays at zero in a continued run", {
+  model <- compartment_model(
+    flow(NULL, A) ~ rate, ageing = transfer(A, "age") ~ rates, aged ~ cumulative(ageing),
+    total ~ sum(A), strata = list(age = c("young", "old")), init = list(A = 0),
+    parameters = list(rates = matrix(c(-1, 0, 1, 0), 2, dimnames = rep(list(c("young", "old")), 2)))
+  )
+  data <- data.frame(time = 1:2, total = c(20, 40))
+  problem <- inflow_problem(model, data, engine = engine_gillespie())
+  fit <- abc_rejection(problem, distance_l1(), quantile = 0.5, runs = 200, seed = 1)
+  runs <- predict(fit, 1:3, ndraws = 20)
+  expect_equal(runs$`aged[old]`, numeric(60))
+  expect_true(all(runs$`aged[young]` <= runs$`A[old]`) && any(runs$`aged[young]` > 0))
+})

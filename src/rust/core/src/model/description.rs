@@ -21,6 +21,17 @@ pub struct Model {
     pub outputs: Outputs,
 }
 
+impl Model {
+    /// Every counter that an output can read, some more than once. A counter may have no flows.
+    pub fn all_counters(&self) -> impl Iterator<Item = usize> {
+        let graph = &self.graph;
+        let cumulative = graph.operations.iter().position(|name| name == "cumulative");
+        let totals = graph.operation.iter().zip(&graph.value);
+        let totals = totals.filter(move |node| Some(*node.0) == cumulative);
+        totals.map(|node| *node.1 as usize).chain(self.incidences.counter.iter().copied())
+    }
+}
+
 /// Expressions, a node to a row. A node's operands come before it.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct GraphTable {

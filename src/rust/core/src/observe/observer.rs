@@ -151,7 +151,7 @@ impl Observer {
         let states = leaves
             .clone()
             .filter_map(|leaf| if let Leaf::State(at) = leaf { Some(at) } else { None });
-        let all_counters = model.counters.counter.iter().copied();
+        let all_counters = model.all_counters();
         // Counters steer the ODE's steps, and may cost a chain binomial a draw.
         let counts_all = simulation.all_stops.is_some() && simulation.engine != Engine::Gillespie;
         let tracked = match shared {
