@@ -1,7 +1,6 @@
 //! The times at which runs are recorded, and what is recorded of one run.
 
 use std::cell::Cell;
-use std::ops::{Add, Mul};
 
 use fearless_simd::prelude::*;
 
@@ -148,45 +147,49 @@ impl Trace {
         curve: impl Fn(usize, usize) -> f64,
         unrecorded: impl Fn(usize) -> Option<&'c Cell<f64>>,
     ) {
-        let (first, limit, scale) = (self.recorded, to - stops.blur, (to - from).recip());
-        while stops.time(self.recorded) < limit {
+        let (limit, scale) = (to - stops.blur, (to - from).recip());
+        let mut passes_stops = stops.time(self.recorded) < limit;
+        for variable in 0..if passes_stops { 0 } else { self.variables } {
+            unrecorded(variable).inspect(|rise| rise.set(rise.get() + curve(variable, 1).max(0.0)));
+        }
+        while passes_stops {
             let times = Floats::from_slice(simd, &stops.padded[self.recorded..][..CHUNK]);
             let earlier = Floats::from_slice(simd, &stops.padded[self.recorded - 1..][..CHUNK]);
-            let share = ((times - from) * scale).max(0.0);
+            let share = ((times - from) * scale).max(0.0).min(1.0);
             let earlier = ((earlier - from) * scale).max(0.0);
+            let passed = times.simd_lt(limit).to_bitmask().count_ones() as usize;
+            passes_stops = passed == CHUNK;
             for variable in 0..self.variables {
-                let terms = [1, 2, 3, 4].map(|term| curve(variable, term));
-                let rise = interpolate(terms, share, 1.0 - share);
-                let value = match unrecorded(variable) {
-                    Some(_) => rise - interpolate(terms, earlier, 1.0 - earlier),
-                    None => rise + curve(variable, 0),
+                let terms = [
+                    curve(variable, 1),
+                    curve(variable, 2),
+                    curve(variable, 3),
+                    curve(variable, 4),
+                ];
+                let (change, rise) = (interpolate(terms, share), unrecorded(variable));
+                let value = match rise {
+                    Some(rise) => {
+                        let before = Floats::from_slice(simd, &FIRST_LANE) * rise.take();
+                        change - interpolate(terms, earlier) + before
+                    }
+                    None => change + curve(variable, 0),
                 };
                 // The solver may leave an empty compartment a little below zero.
-                value.max(0.0).store_slice(
-                    &mut self.values[variable * self.stride + self.recorded..][..CHUNK],
-                );
+                let values = &mut self.values[variable * self.stride + self.recorded..][..CHUNK];
+                value.max(0.0).store_slice(values);
+                // The first stop beyond the step was read at the step's end.
+                rise.filter(|_| !passes_stops).inspect(|rise| rise.set(values[passed]));
             }
-            self.recorded += times.simd_lt(limit).to_bitmask().count_ones() as usize;
-        }
-        let share = ((stops.time(self.recorded - 1) - from) * scale).max(0.0);
-        for variable in 0..self.variables {
-            let Some(unrecorded) = unrecorded(variable) else { continue };
-            let mut rest = curve(variable, 1);
-            if self.recorded > first {
-                self.values[variable * self.stride + first] += unrecorded.take();
-                let terms = [1, 2, 3, 4].map(|term| curve(variable, term));
-                rest -= interpolate(terms, share, 1.0 - share);
-            }
-            unrecorded.set(unrecorded.get() + rest.max(0.0));
+            self.recorded += passed;
         }
     }
 }
 
-/// The change in a variable when `share` of a step has gone, and `rest` is left.
+const FIRST_LANE: [f64; CHUNK] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+
+/// The change in a variable when `share` of a step has gone.
 #[inline(always)]
-fn interpolate<T>([change, a, b, c]: [f64; 4], share: T, rest: T) -> T
-where
-    T: Copy + Add<f64, Output = T> + Mul<f64, Output = T> + Mul<Output = T>,
-{
+fn interpolate<S: Simd>([change, a, b, c]: [f64; 4], share: Floats<S>) -> Floats<S> {
+    let rest = 1.0 - share;
     (((rest * c + b) * share + a) * rest + change) * share
 }
