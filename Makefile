@@ -1,6 +1,6 @@
 # README.md describes demo, install, test and bench; CONTRIBUTING.md describes the rest.
 
-export PATH := $(PATH):$(HOME)/.cargo/bin
+export PATH := $(HOME)/.cargo/bin:$(PATH)
 
 VERSION := $(shell sed -n 's/^Version: //p' DESCRIPTION)
 TARBALL := _build/tempera_$(VERSION).tar.gz

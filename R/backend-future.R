@@ -27,7 +27,8 @@ run_sharer <- function(backend, model, measure = NULL) {
       list(rlang::exec(work, !!!arguments(seq_len(count)), session = session))
     })
   }
-  needs <- find_needs(list(model[["f"]], measure))
+  reads <- function_reads(list(model[["f"]], measure))
+  setting <- worker_setting(reads)
   unit <- run_unit(model)
   function(count, session, work, arguments) {
     parts <- split_runs(count, unit * ceiling(count / unit / future_jobs(backend)))
@@ -35,10 +36,11 @@ run_sharer <- function(backend, model, measure = NULL) {
     launch <- function(runs) {
       # Clocks differ between machines, so a worker is told the time left.
       session$max_seconds <- session$deadline - seconds_now()
-      task <- list(.tempera_work = work_on, .tempera_task = list(work, arguments(runs), session))
+      task <- list(work, arguments(runs), session, setting)
       future::future(
         quote(do.call(.tempera_work, .tempera_task)),
-        substitute = FALSE, seed = NULL, packages = needs$packages, globals = c(needs$globals, task)
+        substitute = FALSE, seed = NULL, packages = union("tempera", reads$packages),
+        globals = list(.tempera_work = work_on, .tempera_task = task), conditions = character()
       )
     }
     outcomes <- keeping_random_state(tryCatch(
@@ -51,8 +53,11 @@ run_sharer <- function(backend, model, measure = NULL) {
 }
 
 # What a worker runs. Errors come back as data, since future would add to them.
-work_on <- function(work, arguments, session) {
-  rlang::local_options(tempera.threads = session$threads)
+work_on <- function(work, arguments, session, setting) {
+  lapply(setting$namespaces, loadNamespace)
+  # A worker that shares this session's memory has them already.
+  rlang::local_bindings(!!!unlike(setting$globals, globalenv()), .env = globalenv())
+  rlang::local_options(!!!unlike(setting$options, options()), tempera.threads = session$threads)
   session$deadline <- seconds_now() + session$max_seconds
   hold_conditions(rlang::exec(work, !!!arguments, session = session))
 }
@@ -70,26 +75,25 @@ stop_worker <- function(error) {
   )
 }
 
-# The global variables and packages that the functions in `parts` use. Their local variables travel
-# with them. future's own search would miss functions in lists, and mix up variables of one name.
-find_needs <- function(parts) {
-  functions_in <- function(x) rapply(x, list, "function", how = "unlist")
-  needs <- list(globals = list(), packages = "tempera")
-  pending <- functions_in(parts)
-  seen <- list()
-  while (length(pending) > 0) {
-    f <- pending[[1]]
-    pending <- pending[-1]
-    if (is.primitive(f) || isNamespace(environment(f)) || any(vapply(seen, identical, NA, f))) next
-    seen <- c(seen, f)
-    found <- globals::globalsOf(f, environment(f), mustExist = FALSE, recursive = FALSE)
-    homes <- vapply(attr(found, "where"), function(home) environmentName(home %||% emptyenv()), "")
-    values <- unclass(found)
-    attached <- startsWith(homes, "package:")
-    needs$packages <- union(needs$packages, substring(homes[attached], nchar("package:") + 1))
-    shared <- homes == "R_GlobalEnv" | (!attached & homes %in% search())
-    needs$globals[names(values)[shared]] <- values[shared]
-    pending <- c(pending, functions_in(values[shared | homes == ""]))
-  }
-  needs
+# What makes a worker's session like this one. Local variables travel with their functions.
+worker_setting <- function(reads) {
+  globals <- Filter(function(variable) variable$global, reads$variables)
+  names(globals) <- vapply(globals, `[[`, "", "name")
+  # R and packages read options too, so all those that are plain data go.
+  is_data <- function(x) is.atomic(x) || (is.list(x) && all(vapply(unclass(x), is_data, NA)))
+  chosen <- Filter(is_data, options())
+  chosen[names(reads$options)] <- reads$options
+  list(
+    globals = lapply(globals[!duplicated(names(globals))], `[[`, "value"),
+    options = chosen[!grepl(process_options, names(chosen))], namespaces = reads$namespaces
+  )
+}
+
+# These say how a process shares out its work or talks to its user.
+process_options <- "^(future|parallelly)[.]|^(mc[.]cores|Ncpus|tempera[.]threads|echo|error)$"
+
+# The `values` that `holder` lacks, or holds with another value.
+unlike <- function(values, holder) {
+  is_held <- function(name) name %in% names(holder) && identical(holder[[name]], values[[name]])
+  values[!vapply(names(values), is_held, NA)]
 }

@@ -6,12 +6,15 @@
 #' `backend_future()` sends each batch of runs to the workers of your [future::plan()]: other
 #' processes on this machine, a cluster, or a scheduler through the future.batchtools package. It
 #' pays when a batch takes a second or more, as with a slow R simulator. Workers need tempera
-#' installed. The variables and packages that your functions use are sent along.
+#' installed. The variables, S3 methods and packages that your functions use are sent along, as are
+#' your [options()]. A function that computes names, as in `get(name)`, is sent the whole workspace.
+#' Files, environment variables, compiled code and S4 definitions are the worker's own.
 #'
 #' One seed gives one result on every backend, with any number of threads or workers.
 #'
-#' @param n The number of threads. The default is `getOption("tempera.threads")`, or else every
-#'   core that this process may use.
+#' @param n The number of threads. The default is `getOption("tempera.threads")`, or else
+#'   [parallelly::availableCores()], which heeds `options(mc.cores)`, containers, schedulers such as
+#'   Slurm, and being a future's worker. It is at most `OMP_THREAD_LIMIT`.
 #' @param threads The number of threads on each worker. Raise it only when each worker has that
 #'   many cores to itself.
 #' @param jobs The most futures that one batch is split into. The default is the number of workers,
@@ -51,10 +54,26 @@ default_threads <- function(call = rlang::caller_env()) {
   if (!is.null(chosen)) {
     return(check_count(chosen, max = max_threads, arg = "options(tempera.threads)", call = call))
   }
-  # Asking the system reads several files, which costs more than a small simulation.
-  if (is.null(the$cores)) the$cores <- rust_available_cores()
-  the$cores
+  # Asking parallelly takes milliseconds, so its answer is kept while these stay the same.
+  limits <- list(
+    Sys.getpid(), lapply(core_options, getOption), Sys.getenv(core_variables, names = FALSE)
+  )
+  if (!identical(limits, the$cores$limits)) {
+    # parallelly leaves out OpenMP's limit.
+    openmp <- strtoi(Sys.getenv("OMP_THREAD_LIMIT"), 10L)
+    count <- min(parallelly::availableCores(), openmp[openmp > 0], max_threads, na.rm = TRUE)
+    the$cores <- list(limits = limits, count = count)
+  }
+  the$cores$count
 }
+
+core_options <- c(
+  "mc.cores", paste0("parallelly.availableCores.", c("methods", "custom", "fallback", "omit"))
+)
+core_variables <- c(
+  "OMP_THREAD_LIMIT", "_R_CHECK_LIMIT_CORES_", "SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS",
+  "PBS_NUM_PPN", "LSB_DJOB_NUMPROC"
+)
 
 #' @rdname backend_threads
 #' @export

@@ -95,7 +95,6 @@ engine_description <- function(engine) {
 
 #' @export
 format.tempera_engine <- function(x, ...) {
-  check_no_dots(...)
   check_engine(x)
   switch(x$name,
     ode = sprintf("ODE (rtol = %g, atol = %g)", x$rtol, x$atol),

@@ -5,52 +5,56 @@
 max_held_repeats <- 50L
 max_held_conditions <- 5000L
 
-# Gives the value of `code` (NULL if it stopped), and its conditions in order.
+# Gives the value of `code` (NULL if it stopped), and its conditions in order, each with the way
+# to raise it again.
 hold_conditions <- function(code) {
   conditions <- list()
   texts <- character()
-  keep <- function(condition, restart) {
-    if (length(texts) < max_held_conditions) {
-      text <- conditionMessage(condition)[1]
-      if (sum(texts == text, na.rm = TRUE) < max_held_repeats) {
-        texts[[length(texts) + 1L]] <<- text
-        conditions[[length(conditions) + 1L]] <<- condition
-      }
-    }
-    tryInvokeRestart(restart)
-  }
-  end <- function(condition) {
-    conditions[[length(conditions) + 1L]] <<- condition
+  hold <- function(condition, raise) {
+    conditions[[length(conditions) + 1L]] <<- list(condition = condition, raise = raise)
     NULL
   }
+  end <- function(condition) hold(condition, "stop")
+  keep <- function(condition, raise) {
+    if (length(texts) < max_held_conditions) {
+      text <- paste(class(condition)[1], conditionMessage(condition)[1])
+      if (sum(texts == text) < max_held_repeats) {
+        texts[[length(texts) + 1L]] <<- text
+        hold(condition, raise)
+      }
+    }
+    if (raise == "warning") tryInvokeRestart("muffleWarning")
+    if (raise == "message") tryInvokeRestart("muffleMessage")
+  }
+  # stop() takes a condition of any class.
+  sort_out <- function(condition) {
+    if (identical(sys.function(-1), stop)) {
+      invokeRestart("tempera_end", condition)
+    } else if (inherits(condition, "message")) {
+      keep(condition, "message")
+    } else if (inherits(condition, "warning")) {
+      keep(condition, "warning")
+    } else if (!inherits(condition, c("error", "interrupt"))) {
+      keep(condition, "signal")
+    }
+  }
   value <- tryCatch(
-    withRestarts(
-      withCallingHandlers(code,
-        warning = function(condition) keep(condition, "muffleWarning"),
-        message = function(condition) keep(condition, "muffleMessage"),
-        # stop() also takes a condition that is not of class "error".
-        condition = function(condition) {
-          if (identical(sys.function(-1), stop)) invokeRestart("tempera_end", condition)
-        }
-      ),
-      tempera_end = end
-    ),
+    withRestarts(withCallingHandlers(code, condition = sort_out), tempera_end = end),
     error = end, interrupt = end
   )
   list(value = value, conditions = conditions)
 }
 
 release_conditions <- function(conditions) {
-  for (condition in conditions) {
-    if (inherits(condition, "interrupt")) {
-      rlang::interrupt()
-    } else if (inherits(condition, "warning")) {
-      warning(condition)
-    } else if (inherits(condition, "message")) {
-      message(condition)
-    } else {
-      stop(condition)
-    }
+  for (held in conditions) {
+    if (inherits(held$condition, "interrupt")) rlang::interrupt()
+    switch(held$raise,
+      warning = warning(held$condition),
+      message = message(held$condition),
+      stop = stop(held$condition),
+      # Handlers of rlang's conditions expect this restart.
+      withRestarts(signalCondition(held$condition), rlang_muffle = function() NULL)
+    )
   }
 }
 

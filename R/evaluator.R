@@ -111,7 +111,7 @@ score_in_r <- function(job, simulated, causes, streams, tolerance, deadline) {
   unsimulated <- columns_with_na(simulated)
   for (run in which(!unsimulated)) {
     if (deadline < Inf) check_deadline(deadline)
-    global$.Random.seed <- rust_random_seed(streams[[run]], TRUE)
+    global$.Random.seed <- stream_state(streams[[run]], scoring = TRUE)
     value <- f(simulated[, run], observed)
     if (length(value) != width || !is_numbers(value)) {
       stop_returned(job$custom[["label"]] %||% "function of the simulated values", width, value)

@@ -37,7 +37,7 @@ rust_prior_moments <- function(prior) .Call(wrap__rust_prior_moments, prior)
 
 rust_calibrate <- function(method, request, evaluator, ledger, max_runs, session) .Call(wrap__rust_calibrate, method, request, evaluator, ledger, max_runs, session)
 
-rust_random_seed <- function(stream, scoring) .Call(wrap__rust_random_seed, stream, scoring)
+rust_random_seed <- function(stream, scoring, kinds) .Call(wrap__rust_random_seed, stream, scoring, kinds)
 
 rust_step <- function(sampler, state, evaluator, ledger, max_runs, session) .Call(wrap__rust_step, sampler, state, evaluator, ledger, max_runs, session)
 
@@ -50,8 +50,6 @@ rust_streams <- function(seed, count) .Call(wrap__rust_streams, seed, count)
 rust_evaluate <- function(target, parameters, streams, tolerance, session) .Call(wrap__rust_evaluate, target, parameters, streams, tolerance, session)
 
 rust_score <- function(measure, observed, simulated, tolerance) .Call(wrap__rust_score, measure, observed, simulated, tolerance)
-
-rust_available_cores <- function() .Call(wrap__rust_available_cores)
 
 rust_instruction_sets <- function() .Call(wrap__rust_instruction_sets)
 

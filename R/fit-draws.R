@@ -35,7 +35,7 @@ as_draws.tempera_fit <- function(x, weighted = FALSE, ndraws = NULL, seed = NULL
   if (weighted && !is.null(ndraws)) {
     stop_tempera("{.arg ndraws} sizes a resample, which {.code weighted = TRUE} skips.", "argument")
   }
-  draws <- fit_variables(x)
+  draws <- avoid_names(fit_variables(x), c(".chain", ".iteration", ".draw", ".log_weight"))
   warn_if_unfinished(x)
   if (!is.null(ndraws) || (!weighted && !has_equal_weights(x))) {
     rows <- resample_rows(x$weights, ndraws %||% nrow(draws), resolve_seed(seed %||% x$seed))
@@ -77,4 +77,17 @@ as_draws_rvars.tempera_fit <- function(x, ...) {
 as.array.tempera_fit <- function(x, ...) {
   rlang::check_installed("posterior")
   unclass(posterior::as_draws_array(x, ...))
+}
+
+# Renames the variables that the columns `taken` would replace.
+avoid_names <- function(draws, taken) {
+  old <- intersect(colnames(draws), taken)
+  if (length(old) > 0) {
+    new <- utils::tail(make.unique(c(colnames(draws), old), "_"), length(old))
+    warn_tempera(
+      "{.var {old}} {?is/are} called {.var {new}} here, since the name has another use.", "renamed"
+    )
+    colnames(draws)[match(old, colnames(draws))] <- new
+  }
+  draws
 }

@@ -40,10 +40,15 @@ fit_caveat <- function(fit) {
     return("The run stopped early: the sample is smaller than was asked for.")
   }
   if (is_point(fit)) return("The search stopped early: there may be a lower loss.")
-  level <- format(fit$levels[length(fit$levels)], digits = 3)
+  level <- fit$levels[length(fit$levels)]
   if (is_abc(fit)) {
+    level <- format(level, digits = 3)
     paste0("The run stopped early, at tolerance ", level, ": this is not the posterior asked for.")
+  } else if (isTRUE(level == 1)) {
+    "The run reached the posterior, but stopped before the last moves that enlarge its sample."
   } else {
+    # Enough digits that a temperature just short of 1 does not round to it.
+    level <- format(level, digits = min(17, max(3, 1 - floor(log10(abs(1 - level))))))
     paste0("This is the sample at temperature ", level, " of 1, not the posterior.")
   }
 }

@@ -148,7 +148,8 @@ as.data.frame.tempera_fit <- function(x, row.names = NULL, optional = FALSE, ...
   # data.frame() passes `stringsAsFactors` to every method.
   if (!identical(...names(), "stringsAsFactors")) check_no_dots(...)
   check_flag(derived)
-  frame <- as.data.frame(fit_variables(x, if (!derived) colnames(x$draws)))
+  draws <- fit_variables(x, if (!derived) colnames(x$draws))
+  frame <- as.data.frame(avoid_names(draws, c(".weight", ".value", ".chain")))
   warn_if_unfinished(x)
   frame$.weight <- x$weights
   frame$.value <- x$values

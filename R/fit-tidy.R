@@ -5,6 +5,10 @@
 #' @param x A fit or a [point_fit()].
 #' @param conf.int Whether to give central credible intervals.
 #' @param conf.level The probability that an interval holds.
+#' @param exponentiate Whether to exponentiate the estimates and intervals, for parameters that are
+#'   logs. As in broom, `std.error` stays on the log scale.
+#' @param data The data frame that was fitted. Its columns are added to each observation's row.
+#' @param newdata Must be `NULL`. For other times, use [predict()][predict.tempera_fit].
 #' @param ndraws,seed The number of predictive runs and their seed, as in
 #'   [predict()][predict.tempera_fit].
 #' @param ... Must be empty.
@@ -34,14 +38,16 @@ NULL
 
 #' @rdname fit-tidy
 #' @exportS3Method generics::tidy
-tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {
+tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, exponentiate = FALSE, ...) {
   check_no_dots(...)
   check_flag(conf.int)
+  check_flag(exponentiate)
   check_number(conf.level, above = 0, below = 1)
   draws <- fit_variables(x)
   warn_if_unfinished(x)
   table <- summarise_sample(draws, x$weights, if (conf.int) interval_probs(conf.level))
   names(table) <- c("estimate", "std.error", if (conf.int) c("conf.low", "conf.high"))
+  if (exponentiate) table[-2] <- exp(table[-2])
   if (is_point(x)) table[-1] <- NA_real_
   new_summary(data.frame(term = colnames(draws), table), fit_caveat(x))
 }
@@ -63,8 +69,15 @@ glance.tempera_fit <- function(x, ...) {
 
 #' @rdname fit-tidy
 #' @exportS3Method generics::augment
-augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL, ...) {
+augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL, ..., data = NULL,
+                                newdata = NULL) {
   check_no_dots(...)
+  if (!is.null(newdata)) {
+    stop_tempera(
+      c("A fit cannot augment {.arg newdata}.", i = "Give {.fn predict} the new {.arg times}."),
+      "argument"
+    )
+  }
   check_number(conf.level, above = 0, below = 1)
   has_noise <- length(x$problem$model[["observations"]]) > 0
   noisy <- predict_series(x, ndraws = ndraws, seed = seed)
@@ -80,11 +93,48 @@ augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL
   fitted <- at_data(means, numeric())$mean
   probs <- interval_probs(conf.level)
   interval <- at_data(noisy, probs)[quantile_names(probs)]
-  data.frame(
+  rows <- data.frame(
     series = observed$variable, time = observed$time, observed = observed$value,
     .fitted = fitted, .resid = observed$value - fitted,
     .lower = interval[[1]], .upper = interval[[2]]
   )
+  if (is.null(data)) {
+    return(rows)
+  }
+  sources <- data_rows(x$problem, data, rlang::current_env())
+  added <- sources[setdiff(names(sources), names(rows))]
+  data.frame(rows, added, row.names = NULL, check.names = FALSE)
 }
 
 # nolint end
+
+# The row of `data` that each observation came from.
+data_rows <- function(problem, data, call) {
+  if (is.numeric(data)) data <- data.frame(value = as.vector(data))
+  if (!is.data.frame(data)) stop_argument(data, "the data that were fitted", TRUE, "data", call)
+  data <- as.data.frame(data)
+  is_function <- is_function_model(problem$model)
+  time <- if (is_function) seq_len(nrow(data)) else read_table(data, problem$time_column, call)$time
+  observations <- problem$observations
+  strata <- data[intersect(names(problem$model[["strata"]]), names(data))]
+  rows <- rep(NA_integer_, nrow(observations))
+  for (i in seq_len(nrow(problem$series))) {
+    name <- problem$series$name[[i]]
+    levels <- trimws(strsplit(sub("^[^[]*\\[?(.*?)\\]?$", "\\1", name, perl = TRUE), ",")[[1]])
+    column <- if (is_function) "value" else problem$series$column[[i]]
+    own <- observations$series == name
+    # A long table has a row for each level at each time.
+    in_levels <- Reduce(`&`, lapply(strata, `%in%`, levels), length(levels) > 0)
+    candidates <- which(rep_len(in_levels | !any(in_levels), nrow(data)))
+    if (column %in% names(data)) candidates <- candidates[!is.na(data[[column]][candidates])]
+    rows[own] <- candidates[match(observations$time[own], time[candidates])]
+  }
+  if (anyNA(rows)) {
+    stop_tempera(
+      "{.arg data} lacks {sum(is.na(rows))} observation{?s}. Give the data that were fitted.",
+      "argument",
+      call = call
+    )
+  }
+  data[rows, , drop = FALSE]
+}

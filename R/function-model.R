@@ -49,7 +49,6 @@ function_model <- function(f, vectorised = FALSE, ...) {
 
 #' @export
 format.tempera_function_model <- function(x, ...) {
-  check_no_dots(...)
   check_format(x)
   code <- deparse(x$f, control = "useSource")
   shown <- 12

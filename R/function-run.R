@@ -62,7 +62,7 @@ run_in_chunks <- function(f, parameters, streams, size, deadline) {
   ends <- rep(NA_real_, length(streams))
   for (runs in split_runs(length(streams), chunk_runs)) {
     if (deadline < Inf) check_deadline(deadline)
-    global$.Random.seed <- state <- rust_random_seed(streams[[runs[[1]]]], FALSE)
+    global$.Random.seed <- state <- stream_state(streams[[runs[[1]]]])
     values <- f(t(parameters[, runs, drop = FALSE]))
     simulated[, runs] <- t(as_chunk(values, length(runs), size))
     end <- global$.Random.seed
@@ -80,7 +80,7 @@ run_one_by_one <- function(f, parameters, streams, size, deadline) {
   dimnames(parameters) <- NULL
   for (run in seq_along(streams)) {
     if (deadline < Inf) check_deadline(deadline)
-    global$.Random.seed <- state <- rust_random_seed(streams[[run]], FALSE)
+    global$.Random.seed <- state <- stream_state(streams[[run]])
     theta[] <- parameters[, run]
     values <- f(theta)
     if (length(values) != size || !is.numeric(values)) check_run(values, size, theta)

@@ -7,7 +7,7 @@
 #' @param parameters A named vector or list, or a data frame with a row per run.
 #' @inheritParams sampler-arguments
 #' @return A data frame with the columns `run`, `time` (the position in the function's result) and
-#'   `value`.
+#'   `value`. Its `"seed"` attribute is as [stats::simulate()] describes.
 #' @examples
 #' model <- function_model(function(parameters) rpois(3, parameters[["mean"]]))
 #' simulate(model, nsim = 2, seed = 1, parameters = c(mean = 10))
@@ -23,6 +23,7 @@ simulate.tempera_function_model <- function(object, nsim = 1, seed = NULL, ..., 
     stop_tempera("{.arg parameters} has {ncol(sets)} rows for {nsim} runs.", "argument")
   }
   nsim <- max(nsim, ncol(sets))
+  start <- seed_attribute(seed)
   streams <- from_rust(rust_streams(resolve_seed(seed), as.double(nsim)))
   # Only a first run can tell how long a result is.
   first <- t(sets[, 1, drop = FALSE])
@@ -32,5 +33,6 @@ simulate.tempera_function_model <- function(object, nsim = 1, seed = NULL, ..., 
   check_room_for_runs(nsim, size, "nsim", rlang::current_env())
   sets <- sets[, rep_len(seq_len(ncol(sets)), nsim), drop = FALSE]
   values <- keeping_random_state(run_function_model(object, sets, streams, size))
-  data.frame(run = rep(seq_len(nsim), each = size), time = seq_len(size), value = c(values))
+  runs <- data.frame(run = rep(seq_len(nsim), each = size), time = seq_len(size), value = c(values))
+  `attr<-`(runs, "seed", start)
 }

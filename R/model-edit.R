@@ -12,6 +12,15 @@
 #' @export
 `[<-.tempera_model` <- function(x, ..., value) accept_edit(x, NextMethod())
 
+# `model$parameter_values$g <- 1` first fetches the values from `*tmp*`, as the R Language
+# Definition describes. It gets a list, since `$<-` warns on a vector.
+#' @export
+`$.tempera_model` <- function(x, name) {
+  part <- .subset2(x, name, exact = FALSE)
+  is_edited <- name == "parameter_values" && identical(substitute(x), quote(`*tmp*`))
+  if (is_edited) as.list(part) else part
+}
+
 # These take effect. They are checked when they are read, as is the loss of any part.
 parts_read_directly <- c("format_version", "flat", "f", "vectorised")
 

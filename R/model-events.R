@@ -64,7 +64,6 @@ read_one_sided <- function(formula, arg, call) {
 
 #' @export
 format.tempera_event <- function(x, ...) {
-  check_no_dots(...)
   check_intact(x)
   times <- vapply(x$schedule, function(time) {
     if (is.call(time)) expression_text(time[[2]]) else toString(as.character(time), 60)

@@ -56,7 +56,6 @@ time_series <- function(time, value, interpolation = c("constant", "linear"),
 
 #' @export
 format.tempera_time_series <- function(x, ...) {
-  check_no_dots(...)
   check_intact(x)
   paste0(
     length(x$time), if (length(x$time) == 1) " time" else " times",

@@ -6,7 +6,6 @@ print.tempera_model <- function(x, ...) {
 
 #' @export
 format.tempera_model <- function(x, ...) {
-  check_no_dots(...)
   check_model(x, rlang::current_env())
   formulas <- function(parts) function(i) expression_text(parts[[i]]$formula)
   values <- x$parameter_values[!is.na(x$parameter_values)]

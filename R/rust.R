@@ -12,6 +12,7 @@ from_rust <- function(result, model = NULL, call = rlang::caller_env()) {
     the$held <- NULL
     release_conditions(held)
   }
+  if (!is.null(result[["condition"]])) stop(result[["condition"]])
   error <- result[["error"]]
   if (is.null(error)) result[["value"]] else stop_from_rust(error, result$message, model, call)
 }

@@ -21,7 +21,7 @@ keeping_random_state <- function(code) {
   state <- global$.Random.seed
   kinds <- RNGkind()
   on.exit(if (is.null(state)) {
-    suppressWarnings(RNGkind(kinds[[1]], kinds[[2]], kinds[[3]]))
+    suppressWarnings(do.call(RNGkind, as.list(kinds)))
     rm(".Random.seed", envir = global)
   } else {
     global$.Random.seed <- state
@@ -35,7 +35,31 @@ keeping_random_state <- function(code) {
 with_stream <- function(stream, code) {
   global <- globalenv()
   keeping_random_state({
-    global$.Random.seed <- rust_random_seed(stream, FALSE)
+    global$.Random.seed <- stream_state(stream)
     code
   })
+}
+
+# The `.Random.seed` of one run, or of the `scoring` of it.
+stream_state <- function(stream, scoring = FALSE) {
+  if (is.null(the$generator_kinds)) the$generator_kinds <- generator_kinds()
+  rust_random_seed(stream, scoring, the$generator_kinds)
+}
+
+# R's code for the Mersenne Twister with every other kind at its default. Releases add kinds.
+generator_kinds <- function() {
+  keeping_random_state({
+    do.call(RNGkind, as.list(c("Mersenne-Twister", rep("default", length(RNGkind()) - 1))))
+    globalenv()$.Random.seed[[1]]
+  })
+}
+
+# The "seed" attribute that `?simulate` describes. Take it before a seed is drawn.
+seed_attribute <- function(seed) {
+  if (!is.null(seed)) {
+    resolve_seed(seed, rlang::caller_env())
+    return(structure(seed, kind = as.list(RNGkind())))
+  }
+  if (is.null(globalenv()$.Random.seed)) stats::runif(1)
+  globalenv()$.Random.seed
 }

@@ -20,6 +20,7 @@
 #'   stratified compartment, and `"I[old]"` one. Their values do not depend on which are asked for.
 #' @param backend The threads to use; see [backend_threads()].
 #' @return A data frame with `run`, `time` and a column for each compartment, definition and output.
+#'   Its `"seed"` attribute is as [stats::simulate()] describes.
 #' @importFrom stats simulate
 #' @export
 #' @examples
@@ -46,12 +47,13 @@ simulate.tempera_model <- function(object, nsim = 1, seed = NULL, ..., times, pa
   plan <- simulation_plan(request, parameters %||% list(), nsim, call)
   nsim <- max(as.double(nsim), dim(plan$varying)[2])
   check_output_size(nsim * plan$values, call)
+  start <- seed_attribute(seed)
   streams <- from_rust(rust_streams(resolve_seed(seed), nsim))
   result <- rust_simulate(plan$simulation, plan$varying, streams, TRUE, NULL, rust_session(backend))
   result <- from_rust(result, plan$model)
   if (length(result$failed) > 0) stop_failed_runs(result, plan$model, call)
   if (!is.null(plan$dates)) result$time <- rep(plan$dates, nsim)
-  simulation_frame(result, plan$names)
+  `attr<-`(simulation_frame(result, plan$names), "seed", start)
 }
 
 # Refuses before the runs' streams are allocated.

@@ -8,6 +8,12 @@ source("tools/msrv.R")
 debug <- !tolower(Sys.getenv("DEBUG")) %in% c("", "false", "0")
 offline <- !debug && file.exists("src/rust/vendor.tar.xz")
 windows <- .Platform$OS.type == "windows"
+windows_target <- if (R.version$arch == "aarch64") {
+  "aarch64-pc-windows-gnullvm"
+} else {
+  "x86_64-pc-windows-gnu"
+}
+if (windows) check_rust_target(rust[["rustc"]], windows_target)
 
 target_dir <- Sys.getenv("CARGO_TARGET_DIR")
 if (!nzchar(target_dir)) {
@@ -29,11 +35,14 @@ values <- c(
   OFFLINE = if (offline) "true" else "false",
   CRAN_FLAGS = if (offline) "-j 2 --offline --config rust/vendor-config.toml" else "",
   LINK_FLAGS = link_flags,
-  WINDOWS_TARGET = if (R.version$arch == "aarch64") {
-    "aarch64-pc-windows-gnullvm"
-  } else {
-    "x86_64-pc-windows-gnu"
-  }
+  WINDOWS_TARGET = windows_target,
+  CARGO = rust[["cargo"]],
+  RUSTC = rust[["rustc"]],
+  # R reads xz by itself, so no xz program is needed.
+  UNPACK = sprintf(
+    "\"%s\" --vanilla -e \"untar('rust/vendor.tar.xz', exdir = '$(SCRATCH)', tar = 'internal')\"",
+    file.path(R.home("bin"), "Rscript")
+  )
 )
 
 makevars <- if (windows) "src/Makevars.win" else "src/Makevars"

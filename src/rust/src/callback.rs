@@ -47,11 +47,10 @@ impl Evaluator for Callback<'_> {
 
 // A `.Random.seed` for one run. `set.seed()` is slower, and its 32 bits would repeat within a fit.
 #[extendr]
-fn rust_random_seed(stream: f64, scoring: bool) -> Vec<i32> {
-    const DEFAULT_KINDS: i32 = 10403;
+fn rust_random_seed(stream: f64, scoring: bool, kinds: i32) -> Vec<i32> {
     const TWISTER_WORDS: usize = 624;
     let mut state = vec![0; 2 + TWISTER_WORDS];
-    state[..2].copy_from_slice(&[DEFAULT_KINDS, TWISTER_WORDS as i32]);
+    state[..2].copy_from_slice(&[kinds, TWISTER_WORDS as i32]);
     let purpose = if scoring { Purpose::Noise } else { Purpose::Dynamics };
     Stream(stream).generator_for(purpose).fill(&mut state[2..]);
     state

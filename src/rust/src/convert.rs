@@ -12,6 +12,8 @@ use serde::de::DeserializeOwned;
 use tempera_core::stream::Stream;
 use tempera_core::{Error, Result};
 
+use crate::jumps::take_polled_error;
+
 /// Reads a description. Vectors of whole numbers must be integer, and vectors of text lists.
 pub fn from_r<T: DeserializeOwned>(object: &Robj) -> Result<T> {
     extendr_api::deserializer::from_robj(object).map_err(|error| match error {
@@ -72,7 +74,8 @@ fn from_array(items: &[Value]) -> Robj {
     }
 }
 
-/// Runs an entry point, and gives `list(value)` or `list(error, message)` for `from_rust()` in R.
+/// Runs an entry point, and gives `from_rust()` in R a `list(value)`, a `list(error, message)`,
+/// or the `list(condition)` that R raised meanwhile.
 pub fn respond(entry: impl FnOnce() -> Result<Robj>) -> Robj {
     // The hook belongs to this library alone. Its default would print the panic as well.
     static SILENCED: Once = Once::new();
@@ -82,6 +85,9 @@ pub fn respond(entry: impl FnOnce() -> Result<Robj>) -> Robj {
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
         Err(Error::Damaged(format!("its parts do not fit together ({text}).")))
     });
+    if let Some(condition) = take_polled_error() {
+        return list!(condition = condition).into();
+    }
     match outcome {
         Ok(value) => list!(value = value).into(),
         Err(error) => list!(error = to_r(&error), message = error.to_string()).into(),

@@ -8,6 +8,7 @@ mod callback;
 mod convert;
 mod dates;
 mod evaluate;
+mod jumps;
 mod kept;
 mod memory;
 mod prior;

@@ -7,7 +7,7 @@ use tempera_core::stream::Stream;
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, from_r, respond};
-use crate::session::interrupt_pending;
+use crate::jumps::interrupt_pending;
 use crate::vectors::new_doubles;
 
 fn prior_from_r(prior: &Robj) -> Result<Prior> {

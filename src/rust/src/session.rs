@@ -1,6 +1,4 @@
-//! The threads, instruction set and interrupts of one call from R.
-
-use std::ffi::{c_int, c_void};
+//! The threads, instruction set and time limit of one call from R.
 
 use extendr_api::prelude::*;
 use serde::Deserialize;
@@ -9,20 +7,7 @@ use tempera_core::workers::Workers;
 use tempera_core::{Error, Result};
 
 use crate::convert::from_r;
-
-unsafe extern "C" {
-    fn R_CheckUserInterrupt();
-    fn R_ToplevelExec(function: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
-}
-
-pub fn interrupt_pending() -> bool {
-    unsafe extern "C" fn check(_: *mut c_void) {
-        // SAFETY: the jump that an interrupt causes ends in `R_ToplevelExec`, and skips no drop.
-        unsafe { R_CheckUserInterrupt() }
-    }
-    // SAFETY: `Workers` calls this only on R's thread.
-    unsafe { R_ToplevelExec(check, std::ptr::null_mut()) == 0 }
-}
+use crate::jumps::interrupt_pending;
 
 #[derive(Deserialize)]
 struct Session {
@@ -48,17 +33,11 @@ pub fn workers_from_r(session: &Robj) -> Result<Workers> {
 }
 
 #[extendr]
-fn rust_available_cores() -> i32 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32)
-}
-
-#[extendr]
 fn rust_instruction_sets() -> Vec<&'static str> {
     instruction_sets().into_iter().map(|set| set.0).collect()
 }
 
 extendr_module! {
     mod session;
-    fn rust_available_cores;
     fn rust_instruction_sets;
 }

@@ -1,51 +1,71 @@
-//! Large R vectors: results that are filled once, and the `run` and `time` columns, which are
-//! ALTREP and take memory only if R asks for all of it. extendr's own ALTREP classes go on reading
-//! their state after R has written to the vector, so these use R's interface directly.
+//! Large R vectors. extendr's own constructors let R jump across Rust's frames when memory runs out.
 
-use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
+use std::mem::MaybeUninit;
 
 use extendr_api::prelude::*;
-use extendr_ffi::*;
+use extendr_ffi::{INTEGER, REAL, Rf_allocVector, SEXP, SEXPTYPE};
 use tempera_core::{Error, Result};
 
-/// Below this many numbers, a failed allocation is not worth the time that catching it takes.
-const SMALL: usize = 1 << 20;
+use crate::jumps::without_jumps;
 
-#[expect(improper_ctypes, reason = "R objects are opaque pointers")]
-unsafe extern "C" {
-    fn R_tryCatchError(
-        body: unsafe extern "C" fn(*mut c_void) -> SEXP,
-        body_data: *mut c_void,
-        handler: Option<unsafe extern "C" fn(SEXP, *mut c_void) -> SEXP>,
-        handler_data: *mut c_void,
-    ) -> SEXP;
+/// A double vector of zeros.
+pub fn new_doubles(length: usize) -> Result<Robj> {
+    // SAFETY: the type and the accessor agree, and every value is written.
+    unsafe {
+        new_vector(SEXPTYPE::REALSXP, REAL, length, |values| values.fill(MaybeUninit::new(0.0)))
+    }
 }
 
-/// A double vector whose values are not yet set.
-pub fn new_doubles(mut length: usize) -> Result<Robj> {
-    unsafe extern "C" fn allocate(length: *mut c_void) -> SEXP {
-        // SAFETY: the pointer is to `length` below, and an error from R skips no drop.
-        unsafe { Rf_allocVector(SEXPTYPE::REALSXP, *length.cast::<usize>() as R_xlen_t) }
-    }
-    let data = (&raw mut length).cast();
-    // SAFETY: this is R's thread. With no handler, an error gives `NULL`.
-    let vector = unsafe {
-        Robj::from_sexp(match length < SMALL {
-            true => allocate(data),
-            false => R_tryCatchError(allocate, data, None, std::ptr::null_mut()),
+/// `rep(1:runs, each = rows)`.
+pub fn run_column(rows: usize, runs: usize) -> Result<Robj> {
+    // SAFETY: as above.
+    unsafe {
+        new_vector(SEXPTYPE::INTSXP, INTEGER, rows * runs, |values| {
+            for (part, run) in values.chunks_mut(rows.max(1)).zip(1..) {
+                part.fill(MaybeUninit::new(run));
+            }
         })
-    };
-    if vector.is_null() {
-        return Err(Error::out_of_memory(length));
     }
-    vector.as_real_slice().inspect(|values| prefer_huge_pages(values));
-    Ok(vector)
+}
+
+/// `rep(times, runs)`.
+pub fn time_column(times: &[f64], runs: usize) -> Result<Robj> {
+    // SAFETY: as above.
+    unsafe {
+        new_vector(SEXPTYPE::REALSXP, REAL, times.len() * runs, |values| {
+            for part in values.chunks_mut(times.len().max(1)) {
+                part.iter_mut()
+                    .zip(times)
+                    .for_each(|(place, &time)| *place = MaybeUninit::new(time));
+            }
+        })
+    }
+}
+
+/// # Safety
+/// `data` must be R's accessor for vectors of `kind`, and `fill` must write every value.
+unsafe fn new_vector<T>(
+    kind: SEXPTYPE,
+    data: unsafe extern "C" fn(SEXP) -> *mut T,
+    length: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<T>]),
+) -> Result<Robj> {
+    // SAFETY: the closure owns nothing, and the slice is that of a new vector that is not empty.
+    unsafe {
+        let allocate = || Rf_allocVector(kind, length as _);
+        let vector = without_jumps(allocate).map_err(|_| Error::out_of_memory(length))?;
+        if length > 0 {
+            let values = std::slice::from_raw_parts_mut(data(vector.get()).cast(), length);
+            prefer_huge_pages(values);
+            fill(values);
+        }
+        Ok(vector)
+    }
 }
 
 /// Faulting a large result in by small pages can take a sixth of the time of computing it.
 #[cfg(target_os = "linux")]
-fn prefer_huge_pages(values: &[f64]) {
+fn prefer_huge_pages<T>(values: &[T]) {
     const HUGE_PAGE: usize = 1 << 21;
     let bytes = values.as_ptr_range();
     let (start, end) = (bytes.start.addr().next_multiple_of(HUGE_PAGE), bytes.end.addr());
@@ -57,102 +77,4 @@ fn prefer_huge_pages(values: &[f64]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &[f64]) {}
-
-/// `rep(times, runs)`, or without `times`, `rep(1:runs, each = rows)`.
-pub fn repeated(times: Option<&[f64]>, rows: usize, runs: usize) -> Robj {
-    static CLASSES: OnceLock<[usize; 2]> = OnceLock::new();
-    let mut state = vec![rows as f64, runs as f64];
-    state.extend(times.unwrap_or_default());
-    let state = Robj::from(state);
-    // SAFETY: this is R's thread, R keeps its classes for good, and `state` is protected.
-    unsafe {
-        let class = CLASSES.get_or_init(|| register_classes())[usize::from(times.is_some())];
-        let class = R_altrep_class_t { ptr: class as SEXP };
-        Robj::from_sexp(R_new_altrep(class, state.get(), R_NilValue))
-    }
-}
-
-/// The classes of `run` and of `time`. They have no serialised form, so R saves plain vectors.
-unsafe fn register_classes() -> [usize; 2] {
-    let (package, library) = (c"tempera".as_ptr(), std::ptr::null_mut());
-    // SAFETY: the methods have the signatures that R_ext/Altrep.h gives.
-    unsafe {
-        let run = R_make_altinteger_class(c"tempera_run".as_ptr(), package, library);
-        let time = R_make_altreal_class(c"tempera_time".as_ptr(), package, library);
-        R_set_altinteger_Elt_method(run, Some(run_at));
-        R_set_altreal_Elt_method(time, Some(time_at));
-        [run, time].map(|class| {
-            R_set_altrep_Length_method(class, Some(length));
-            R_set_altvec_Dataptr_method(class, Some(expand));
-            R_set_altvec_Dataptr_or_null_method(class, Some(expanded));
-            class.ptr as usize
-        })
-    }
-}
-
-// SAFETY, for the methods below: R calls them only on vectors from `repeated`, whose first datum
-// is the state, and whose second is `NULL` or the expanded vector.
-
-/// The rows of a run, the number of runs, and the times.
-unsafe fn state<'a>(column: SEXP) -> (usize, usize, &'a [f64]) {
-    let state = unsafe {
-        let state = R_altrep_data1(column);
-        std::slice::from_raw_parts(REAL(state), Rf_xlength(state) as usize)
-    };
-    (state[0] as usize, state[1] as usize, &state[2..])
-}
-
-unsafe extern "C" fn length(column: SEXP) -> R_xlen_t {
-    let (rows, runs, _) = unsafe { state(column) };
-    (rows * runs) as R_xlen_t
-}
-
-unsafe extern "C" fn expanded(column: SEXP) -> *const c_void {
-    unsafe {
-        match R_altrep_data2(column) {
-            vector if vector == R_NilValue => std::ptr::null(),
-            vector if TYPEOF(vector) == SEXPTYPE::REALSXP => REAL(vector).cast(),
-            vector => INTEGER(vector).cast(),
-        }
-    }
-}
-
-unsafe extern "C" fn expand(column: SEXP, _writable: Rboolean) -> *mut c_void {
-    unsafe {
-        if expanded(column).is_null() {
-            Rf_protect(column);
-            let vector = Rf_allocVector(TYPEOF(column), length(column));
-            R_set_altrep_data2(column, vector);
-            Rf_unprotect(1);
-            let (rows, runs, times) = state(column);
-            for run in 0..runs {
-                match TYPEOF(column) == SEXPTYPE::REALSXP {
-                    true => REAL(vector).add(run * rows).copy_from(times.as_ptr(), rows),
-                    false => std::slice::from_raw_parts_mut(INTEGER(vector).add(run * rows), rows)
-                        .fill(run as c_int + 1),
-                }
-            }
-        }
-        expanded(column).cast_mut()
-    }
-}
-
-unsafe extern "C" fn run_at(column: SEXP, row: R_xlen_t) -> c_int {
-    unsafe {
-        match expanded(column).cast::<c_int>() {
-            values if values.is_null() => (row as usize / state(column).0) as c_int + 1,
-            values => *values.offset(row),
-        }
-    }
-}
-
-unsafe extern "C" fn time_at(column: SEXP, row: R_xlen_t) -> f64 {
-    unsafe {
-        let (rows, _, times) = state(column);
-        match expanded(column).cast::<f64>() {
-            values if values.is_null() => times[row as usize % rows],
-            values => *values.offset(row),
-        }
-    }
-}
+fn prefer_huge_pages<T>(_: &[T]) {}

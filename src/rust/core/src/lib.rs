@@ -2,6 +2,7 @@
 
 // Kernels index several rows by one counter, which also lets the compiler drop their bounds checks.
 #![allow(clippy::needless_range_loop)]
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "std is the tests' oracle"))]
 
 pub mod engine;
 pub mod error;

@@ -148,7 +148,7 @@ impl Ellipsoid {
 
     /// Half the log of the matrix's determinant.
     pub fn log_volume(&self) -> f64 {
-        self.factor.iter().step_by(self.dimension() + 1).map(|pivot| pivot.ln()).sum()
+        self.factor.iter().step_by(self.dimension() + 1).map(|&pivot| libm::log(pivot)).sum()
     }
 
     /// The squared Mahalanobis distance from the centre.
@@ -185,7 +185,7 @@ fn map_eigenvalues(matrix: DMatrix<f64>, change: impl Fn(&[f64]) -> Vec<f64>) ->
 /// draws near eigenvalues together and leaves a lone one alone, so a narrow ridge stays narrow.
 fn shrink_eigenvalues(values: &[f64], ratio: f64) -> Vec<f64> {
     let count = values.len() as f64;
-    let width = (ratio * ratio / count).powf(0.35);
+    let width = libm::pow(ratio * ratio / count, 0.35);
     let shrink = |&value: &f64| {
         let value = value.max(f64::EPSILON);
         let (mut pull, mut crowding) = (0.0, 0.0);

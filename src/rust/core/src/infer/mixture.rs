@@ -24,11 +24,11 @@ pub enum Tails {
 impl Tails {
     fn log_constant(self, dimension: f64) -> f64 {
         match self {
-            Self::Gaussian => -dimension / 2.0 * (2.0 * PI).ln(),
+            Self::Gaussian => -dimension / 2.0 * libm::log(2.0 * PI),
             Self::Student(df) => {
                 ln_gamma((df + dimension) / 2.0)
                     - ln_gamma(df / 2.0)
-                    - dimension / 2.0 * (df * PI).ln()
+                    - dimension / 2.0 * libm::log(df * PI)
             }
         }
     }
@@ -37,7 +37,7 @@ impl Tails {
     fn log_kernel(self, squared_distance: f64, dimension: f64) -> f64 {
         match self {
             Self::Gaussian => -squared_distance / 2.0,
-            Self::Student(df) => -(df + dimension) / 2.0 * (1.0 + squared_distance / df).ln(),
+            Self::Student(df) => -(df + dimension) / 2.0 * libm::log(1.0 + squared_distance / df),
         }
     }
 
@@ -76,7 +76,7 @@ impl Mixture {
         let component = |(share, shape): (f64, Ellipsoid)| {
             let share = share / total;
             let constant = tails.log_constant(shape.dimension() as f64);
-            Component { share, log_peak: share.ln() + constant - shape.log_volume(), shape }
+            Component { share, log_peak: libm::log(share) + constant - shape.log_volume(), shape }
         };
         Self { tails, components: parts.into_iter().map(component).collect() }
     }
@@ -129,7 +129,7 @@ impl Mixture {
         out: &mut [f64],
     ) {
         let responsibility = |part: &Component| {
-            (self.log_term(part, part.shape.squared_distance(from)) - log_density).exp()
+            libm::exp(self.log_term(part, part.shape.squared_distance(from)) - log_density)
         };
         let shape = &self.pick(generator, responsibility).shape;
         let distance = shape.squared_distance(from);

@@ -11,12 +11,12 @@ pub fn log_sum_exp(logs: impl IntoIterator<Item = f64>) -> f64 {
         if largest == f64::NEG_INFINITY {
             (largest, sum) = (log, 1.0);
         } else if log > largest {
-            (largest, sum) = (log, sum * (largest - log).exp() + 1.0);
+            (largest, sum) = (log, sum * libm::exp(largest - log) + 1.0);
         } else {
-            sum += (log - largest).exp();
+            sum += libm::exp(log - largest);
         }
     }
-    if sum == 1.0 { largest } else { largest + sum.ln() }
+    if sum == 1.0 { largest } else { largest + libm::log(sum) }
 }
 
 /// Turns log weights into weights that sum to one, and returns the log of their former sum.
@@ -27,10 +27,10 @@ pub fn normalise(log_weights: &mut [f64]) -> f64 {
         log_weights.fill(0.0);
         return largest;
     }
-    log_weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
+    log_weights.iter_mut().for_each(|weight| *weight = libm::exp(*weight - largest));
     let total: f64 = log_weights.iter().sum();
     log_weights.iter_mut().for_each(|weight| *weight /= total);
-    largest + total.ln()
+    largest + libm::log(total)
 }
 
 /// Kish's effective size, for weights on any scale.

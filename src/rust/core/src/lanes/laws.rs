@@ -63,7 +63,8 @@ fn stirling_error<S: Simd>(k: Floats<S>) -> Floats<S> {
     let mut error = inverse * (series + 1.0 / 12.0);
     for lane in LaneSet::of(k.simd_ge(0.0) & k.simd_lt(10.0), 0).iter() {
         let next = k[lane] + 1.0;
-        error[lane] = libm::lgamma(next) - (next - 0.5) * libm::log(next) + next - 0.5 * TAU.ln();
+        error[lane] =
+            libm::lgamma(next) - (next - 0.5) * libm::log(next) + next - 0.5 * libm::log(TAU);
     }
     error
 }

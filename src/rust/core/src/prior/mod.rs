@@ -11,7 +11,7 @@ mod tests;
 
 use std::cell::RefCell;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, SQRT_2, TAU};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use libm::{erfc, exp, log, log1p};
 use rand::RngExt;
@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use statrs::function::erf::erfc_inv;
 
 pub use self::family::{Description, Family};
-use self::table::{REACH, Table};
+use self::table::{REACH, Tables};
 use crate::error::ensure_intact;
 use crate::stream::Generator;
 use crate::{Error, Result};
@@ -117,10 +117,7 @@ impl Prior {
                 (if z < 0.0 { lower + gap } else { upper - gap }).max(first).min(last)
             }
             Family::Normal { mean, sd } if self.is_plain_normal(z) => mean + sd * z,
-            _ => {
-                let table = self.table.get_or_init(|| Table::new(self));
-                table.value(z).unwrap_or_else(|| self.search(z))
-            }
+            _ => self.table.value(self, z).unwrap_or_else(|| self.search(z)),
         }
     }
 
@@ -220,7 +217,7 @@ impl Prior {
     }
 }
 
-type SharedTable = Arc<OnceLock<Table>>;
+type SharedTable = Arc<Tables>;
 
 /// Samplers read their priors from R afresh at every step, so recent tables are kept. A table
 /// depends on its prior alone, and so no result depends on what is kept.

@@ -4,20 +4,47 @@
 //! relative accuracy beside a bound. Every piece is checked against the exact function, and the
 //! table declines a value that no checked piece covers.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use libm::{exp, log};
 use statrs::consts::LN_SQRT_2PI;
 
 use super::Prior;
 use super::family::log_ratio;
 
-/// The largest normal score that the table must cover.
+/// The normal scores of the central table, which hold all the prior's mass that a sum can see.
 pub const REACH: f64 = 30.0;
 /// The error allowed over a pair of pieces. Each piece alone is about 60 times as accurate.
 const TOLERANCE: f64 = 1e-9;
 const MAX_SPLITS: usize = 4000;
 
+/// The tables on each side of the central one. Each reaches twice as far as the last.
+const TAIL_TABLES: usize = 8;
+
+/// Data can pull a sampler thousands of scores into a tail, where a search would take a thousand
+/// times as long as a table. Most never leave the centre, so each table is made on first use.
+#[derive(Debug, Default)]
+pub struct Tables {
+    centre: OnceLock<Table>,
+    tails: [[OnceLock<Table>; TAIL_TABLES]; 2],
+}
+
+impl Tables {
+    pub fn value(&self, prior: &Prior, score: f64) -> Option<f64> {
+        if score.abs() <= REACH {
+            return self.centre.get_or_init(|| Table::new(prior, -REACH..REACH)).value(score);
+        }
+        let doublings = ((score.abs() / REACH) as u64).ilog2();
+        let table = self.tails[usize::from(score > 0.0)].get(doublings as usize)?;
+        let near = REACH * f64::from(1 << doublings);
+        let scores = if score > 0.0 { near..2.0 * near } else { -2.0 * near..-near };
+        table.get_or_init(|| Table::new(prior, scores)).value(score)
+    }
+}
+
 #[derive(Debug)]
-pub struct Table {
+struct Table {
     bounds: Bounds,
     /// The innermost numbers beside each bound.
     edges: [Knot; 2],
@@ -26,7 +53,9 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(prior: &Prior) -> Self {
+    fn new(prior: &Prior, scores: Range<f64>) -> Self {
+        // Rounding in the knots' derivatives grows with the score.
+        let tolerance = TOLERANCE * (scores.end.max(-scores.start) / REACH).powi(2);
         let (lower, upper) = prior.bounds();
         let bounds = Bounds { lower, upper };
         let (first, last) = prior.interior();
@@ -36,11 +65,12 @@ impl Table {
         for _ in 0..MAX_SPLITS {
             let Some([left, right]) = pending.pop() else { break };
             let x = bounds.value(0.5 * (left.position + right.position));
-            if left.score > REACH || right.score < -REACH || x <= left.x || x >= right.x {
+            if left.score > scores.end || right.score < scores.start || x <= left.x || x >= right.x
+            {
                 continue;
             }
             let middle = Knot::new(prior, bounds, x);
-            if Piece::new(&left, &right).passes_through(&middle, prior, bounds) {
+            if Piece::new(&left, &right).passes_through(&middle, prior, bounds, tolerance) {
                 pieces.extend([Piece::new(&left, &middle), Piece::new(&middle, &right)]);
             } else {
                 pending.extend([[middle, right], [left, middle]]);
@@ -49,7 +79,7 @@ impl Table {
         Self { bounds, edges, ends: pieces.iter().map(|piece| piece.end).collect(), pieces }
     }
 
-    pub fn value(&self, score: f64) -> Option<f64> {
+    fn value(&self, score: f64) -> Option<f64> {
         let [first, last] = &self.edges;
         match self.pieces.get(self.ends.partition_point(|&end| end < score)) {
             Some(piece) if piece.start <= score => {
@@ -166,10 +196,10 @@ impl Piece {
     }
 
     /// Whether the piece is accurate at a knot near its middle, where its error is largest.
-    fn passes_through(&self, knot: &Knot, prior: &Prior, bounds: Bounds) -> bool {
+    fn passes_through(&self, knot: &Knot, prior: &Prior, bounds: Bounds, tolerance: f64) -> bool {
         let position = self.position(knot.score);
         let rounding = 16.0 * f64::EPSILON;
-        let allowed = TOLERANCE * knot.slope.min(1.0)
+        let allowed = tolerance * knot.slope.min(1.0)
             + rounding * (knot.position.abs() + prior.log_area.abs() * knot.slope);
         // A wider piece would round away the small positions inside it.
         self.end - self.start < 8.0

@@ -98,3 +98,19 @@ fn values_outside_their_range_are_refused() {
     assert!(Prior::new(Family::Normal { mean: 0.0, sd: f64::NAN }, 0.0, 1.0).is_err());
     assert!(Prior::new(Family::Normal { mean: 0.0, sd: 1.0 }, 1e6, INF).is_err());
 }
+
+#[test]
+fn tables_cover_the_far_tails() {
+    let priors = [gamma(2.0, 1.0, 0.0, INF), gamma(5e4, 3.0, 0.0, INF), normal(1.0, 2.0, 0.0, INF)];
+    for z in (0..500).map(|i| 30.01 * 1.01_f64.powi(i)) {
+        for prior in &priors {
+            let tabled = prior.table.value(prior, z).expect("no search is needed");
+            assert_relative_eq!(tabled, prior.search(z), max_relative = 1e-8);
+        }
+    }
+    let narrow = &priors[1];
+    for z in [-31.0, -100.0, -900.0] {
+        let tabled = narrow.table.value(narrow, z).expect("no search is needed");
+        assert_relative_eq!(tabled, narrow.search(z), max_relative = 1e-8);
+    }
+}

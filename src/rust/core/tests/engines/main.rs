@@ -1,5 +1,7 @@
 //! The lane engines against plain scalar code, exact distributions and library functions.
 
+#![allow(clippy::disallowed_methods, reason = "std is the tests' oracle")]
+
 mod builder;
 mod draws;
 mod exact;

@@ -94,7 +94,8 @@ impl Hits {
                 self.streams.push(runs.streams[run]);
                 worths.push(hit.worth);
             }
-            let weigh = |new: usize| proposal.log_weight(self.point(held + new)) + worths[new].ln();
+            let weigh =
+                |new: usize| proposal.log_weight(self.point(held + new)) + libm::log(worths[new]);
             let log_weights = context.workers.map(worths.len(), 16, weigh)?;
             self.log_weights.extend(log_weights);
         }

@@ -82,6 +82,6 @@ impl Propose for Kernel<'_> {
     fn log_weight(&self, point: &[f64]) -> f64 {
         let child = whiten(&self.factor, point);
         let sum = dispatch!(self.level, simd => self.sum_at(simd, child.as_slice()));
-        self.step.log_volume() - dot(point, point) / 2.0 - sum.ln()
+        self.step.log_volume() - dot(point, point) / 2.0 - libm::log(sum)
     }
 }

@@ -141,7 +141,7 @@ impl Population {
         self.born_at = self.runs;
         // Runs went on until a set number of hits, so this is the share of hits without bias.
         let share = (count - 1.0) / (runs - 1.0);
-        let shift = (share / count).ln();
+        let shift = libm::log(share / count);
         let log_weights: Vec<f64> = self.parents.log_weights.iter().map(|w| w + shift).collect();
         let tolerance = self.parents.farthest().max(self.target()).min(tolerance);
         Level {

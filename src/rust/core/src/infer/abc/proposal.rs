@@ -56,7 +56,9 @@ fn best_shares(mut parts: Vec<(f64, Ellipsoid)>, hits: Cloud<'_>) -> Vec<(f64, E
         let mut row: Vec<f64> = parts.iter().map(|(_, shape)| log_ratio(point, shape)).collect();
         let log_scale = normalise(&mut row);
         let squares = (0..point.len()).map(|j| (point[j] - mean[j]).powi(2) / covariance[(j, j)]);
-        stakes.push((weight * (1.0 + squares.sum::<f64>() / point.len() as f64)).ln() - log_scale);
+        stakes.push(
+            libm::log(weight * (1.0 + squares.sum::<f64>() / point.len() as f64)) - log_scale,
+        );
         densities.extend(row);
     }
     normalise(&mut stakes);
@@ -88,7 +90,7 @@ impl Propose for Proposal {
     }
 
     fn log_weight(&self, point: &[f64]) -> f64 {
-        let log_prior = || -(dot(point, point) + point.len() as f64 * TAU.ln()) / 2.0;
+        let log_prior = || -(dot(point, point) + point.len() as f64 * libm::log(TAU)) / 2.0;
         self.mixture.as_ref().map_or(0.0, |mixture| log_prior() - mixture.log_density(point))
     }
 }

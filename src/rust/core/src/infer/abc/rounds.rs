@@ -39,7 +39,7 @@ pub fn judge(rounds: &mut [Round], hits: &Hits, workers: &Workers) -> Result<()>
         ratios.collect::<Vec<f64>>()
     })?;
     // These weights need no costs, and their slight bias only moves the rounds' shares.
-    let log_runs: Vec<f64> = rounds.iter().map(|round| (round.runs as f64).ln()).collect();
+    let log_runs: Vec<f64> = rounds.iter().map(|round| libm::log(round.runs as f64)).collect();
     let against_all = |ratios: &Vec<f64>| {
         -log_sum_exp(log_runs.iter().zip(ratios).map(|(runs, ratio)| runs - ratio))
     };
@@ -54,7 +54,7 @@ pub fn judge(rounds: &mut [Round], hits: &Hits, workers: &Workers) -> Result<()>
 
 /// The hits' log weights in the pool. Their sum estimates the evidence.
 pub fn pooled_log_weights(rounds: &[Round], hits: &Hits) -> Vec<f64> {
-    let precision = |round: &Round| (round.runs as f64).ln() - round.log_cost;
+    let precision = |round: &Round| libm::log(round.runs as f64) - round.log_cost;
     let total = log_sum_exp(rounds.iter().map(precision));
     let round_of = |place: f64| &rounds[rounds.partition_point(|round| round.end as f64 <= place)];
     let pairs = hits.log_weights.iter().zip(&hits.places);
@@ -66,7 +66,7 @@ pub fn yield_per_run(proposal: &Proposal, rounds: &[Round], hits: &Hits) -> f64 
     let log_evidence = log_sum_exp(pooled_log_weights(rounds, hits));
     let judges = hits.thinned(JUDGES);
     let weights = normalised(&pooled_log_weights(rounds, &judges));
-    let cost = |hit| (proposal.log_weight(judges.point(hit)) - log_evidence).exp();
+    let cost = |hit| libm::exp(proposal.log_weight(judges.point(hit)) - log_evidence);
     1.0 / weights.iter().enumerate().map(|(hit, weight)| weight * cost(hit)).sum::<f64>()
 }
 

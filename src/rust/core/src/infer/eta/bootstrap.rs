@@ -109,7 +109,7 @@ impl Bootstrap {
         context: &mut Context<'_>,
     ) -> Result<f64, Halt> {
         let found = |log_threshold: f64| log_threshold > f64::NEG_INFINITY;
-        let start = |&margin: &f64| if holds(margin) { eta.ln() } else { f64::NEG_INFINITY };
+        let start = |&margin: &f64| if holds(margin) { libm::log(eta) } else { f64::NEG_INFINITY };
         let mut thresholds: Vec<f64> = above.iter().map(start).collect();
         for _ in 0..MOST_GRID_STEPS {
             eta /= GRID_RATIO;
@@ -118,14 +118,15 @@ impl Bootstrap {
                 if margin.is_nan() {
                     *threshold = f64::NAN;
                 } else if holds(margin) && !found(*threshold) {
-                    *threshold = eta.ln() + GRID_RATIO.ln() * (1.0 - margin) / (above - margin);
+                    *threshold =
+                        libm::log(eta) + libm::log(GRID_RATIO) * (1.0 - margin) / (above - margin);
                 }
             }
             if share(&thresholds, found) >= self.level {
                 let known = thresholds.iter().filter(|threshold| !threshold.is_nan());
-                let logs: Vec<f64> = known.map(|threshold| threshold.max(eta.ln())).collect();
+                let logs: Vec<f64> = known.map(|threshold| threshold.max(libm::log(eta))).collect();
                 let equal = vec![1.0; logs.len()];
-                return Ok(weighted_quantiles(&logs, &equal, &[1.0 - self.level])[0].exp());
+                return Ok(libm::exp(weighted_quantiles(&logs, &equal, &[1.0 - self.level])[0]));
             }
             above = margins;
         }

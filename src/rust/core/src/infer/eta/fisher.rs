@@ -25,9 +25,9 @@ pub fn quadrature(family: Family, arguments: [f64; 3]) -> Vec<(f64, f64)> {
         Family::Normal => line(a, b).collect(),
         Family::StudentT => line(b, c).collect(),
         Family::LogNormal => line(a, b).map(exponentiate).collect(),
-        Family::Gamma => line(mean.ln(), a.sqrt().recip()).map(exponentiate).collect(),
+        Family::Gamma => line(libm::log(mean), a.sqrt().recip()).map(exponentiate).collect(),
     };
-    nodes.iter_mut().for_each(|(y, width)| *width *= family.log_density(*y, arguments).exp());
+    nodes.iter_mut().for_each(|(y, width)| *width *= libm::exp(family.log_density(*y, arguments)));
     nodes.retain(|(_, mass)| mass.is_normal());
     let total: f64 = nodes.iter().map(|(_, mass)| mass).sum();
     nodes.into_iter().map(|(y, mass)| (y, mass / total)).collect()
@@ -36,11 +36,11 @@ pub fn quadrature(family: Family, arguments: [f64; 3]) -> Vec<(f64, f64)> {
 /// Points and their widths, ever further apart so as to reach far into heavy tails.
 fn line(centre: f64, scale: f64) -> impl Iterator<Item = (f64, f64)> {
     let steps = (-48..=48).map(|step| f64::from(step) / 6.0);
-    steps.map(move |u| (centre + scale * u.sinh(), u.cosh()))
+    steps.map(move |u| (centre + scale * libm::sinh(u), libm::cosh(u)))
 }
 
 fn exponentiate((log, width): (f64, f64)) -> (f64, f64) {
-    (log.exp(), width * log.exp())
+    (libm::exp(log), width * libm::exp(log))
 }
 
 /// Counts, each standing for a run of neighbours that is short where the density may change fast.

@@ -20,7 +20,7 @@ impl Mixture {
         let cloud = Cloud::new(&points, &weights);
         let size = kish_size(&weights);
         let numbers = ((dimension + 1) * (dimension + 2) / 2) as f64;
-        let penalty = numbers * size.ln() / (2.0 * size);
+        let penalty = numbers * libm::log(size) / (2.0 * size);
 
         let single = Self::new(tails, vec![(1.0, Ellipsoid::fit_denoised(cloud)?)]);
         let mut best = single.expect(cloud);
@@ -113,7 +113,7 @@ impl Assignment {
     /// Cuts the bulkiest component in two through its centre.
     fn split(&self, cloud: Cloud<'_>) -> Option<Self> {
         let components = &self.mixture.components;
-        let bulk = |part: &Component| part.share.ln() + part.shape.log_volume();
+        let bulk = |part: &Component| libm::log(part.share) + part.shape.log_volume();
         let by_bulk =
             |&a: &usize, &b: &usize| bulk(&components[a]).total_cmp(&bulk(&components[b]));
         let chosen = (0..components.len()).max_by(by_bulk)?;

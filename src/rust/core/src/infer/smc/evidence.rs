@@ -17,13 +17,13 @@ impl Evidence {
     /// density, at each particle and at an independent draw from its mixture.
     pub fn bridged(self, states: &[f64], proposals: &[f64], weights: &[f64]) -> Self {
         let mean_logistic = |ratios: &[f64], sign: f64, log: f64| {
-            weighted_mean(ratios.iter().map(|r| 1.0 / (1.0 + (sign * (log - r)).exp())), weights)
+            weighted_mean(ratios.iter().map(|r| 1.0 / (1.0 + libm::exp(sign * (log - r)))), weights)
         };
         let (mut log, mut overlap) = (self.log, 0.0);
         // The fixed point of the optimal bridge, which a few rounds reach from so good a start.
         for _ in 0..8 {
             overlap = mean_logistic(states, -1.0, log);
-            log += (mean_logistic(proposals, 1.0, log) / overlap).ln();
+            log += libm::log(mean_logistic(proposals, 1.0, log) / overlap);
         }
         let variance = (1.0 / overlap - 2.0).max(0.01) / kish_size(weights);
         // The estimates share their particles, so they are not averaged, and a near tie keeps the

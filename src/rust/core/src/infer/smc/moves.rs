@@ -112,9 +112,9 @@ impl Tuning {
     fn adapt_size(&mut self, moved: &[usize]) {
         let larger = moved.iter().filter(|&&particle| particle % 2 == 0).count() as f64;
         let smaller = moved.len() as f64 - larger;
-        let advantage = ((larger + 1.0) / (smaller + 1.0)).ln() + 1.5 * SIZE_RATIO.ln();
+        let advantage = libm::log((larger + 1.0) / (smaller + 1.0)) + 1.5 * libm::log(SIZE_RATIO);
         let change = if moved.is_empty() { -1.0 } else { advantage.clamp(-1.0, 1.0) };
-        self.log_size = (self.log_size + change).clamp(-12.0, SIZE_RATIO.ln());
+        self.log_size = (self.log_size + change).clamp(-12.0, libm::log(SIZE_RATIO));
     }
 }
 
@@ -201,7 +201,7 @@ impl<'a> Mover<'a> {
         so_far: Evidence,
         context: &mut Context,
     ) -> Result<Evidence> {
-        let prior_constant = -TAU.ln() * self.start.dimension() as f64 / 2.0;
+        let prior_constant = -libm::log(TAU) * self.start.dimension() as f64 / 2.0;
         let normalised = |ratio: f64| ratio + prior_constant;
         let states: Vec<f64> = self.sweeper.state_ratios().map(normalised).collect();
         self.sweep(context)?;
@@ -250,7 +250,7 @@ fn proposal(moves: Moves, tuning: &Tuning, count: usize) -> Proposal {
         Moves::RandomWalk { .. } => Proposal::Walk,
         Moves::Adaptive if count.is_multiple_of(2) => Proposal::Independent,
         Moves::Adaptive => {
-            let larger = tuning.log_size.exp();
+            let larger = libm::exp(tuning.log_size);
             Proposal::Local([larger.min(1.0), larger / SIZE_RATIO])
         }
     }

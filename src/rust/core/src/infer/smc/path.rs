@@ -69,7 +69,7 @@ impl Path {
     /// A failed run gets no weight, but counts in that mean.
     pub(super) fn reweight(self, from: Option<f64>, to: f64, particles: &mut Particles) -> f64 {
         for (weight, &value) in particles.weights.iter_mut().zip(&particles.values) {
-            *weight = weight.ln() + self.log_factor(from, to, value);
+            *weight = libm::log(*weight) + self.log_factor(from, to, value);
         }
         normalise(&mut particles.weights)
     }
@@ -108,9 +108,11 @@ impl Path {
     /// A guess, from the levels so far, at the share of the steps that is done.
     pub(super) fn progress(self, levels: &[f64], schedule: &[f64], acceptance_rate: f64) -> f64 {
         let steps_left = match (self, self.end(schedule), levels) {
-            (Self::Temperature { .. }, Some(end), [.., a, b]) => (end / b).ln() / (b / a).ln(),
+            (Self::Temperature { .. }, Some(end), [.., a, b]) => {
+                libm::log(end / b) / libm::log(b / a)
+            }
             (_, Some(end), [.., a, b]) => (b - end) / (a - b),
-            (_, None, _) => return acceptance_rate.ln() / self.min_acceptance().ln(),
+            (_, None, _) => return libm::log(acceptance_rate) / libm::log(self.min_acceptance()),
             _ => return 0.0,
         };
         levels.len() as f64 / (levels.len() as f64 + steps_left)
@@ -125,7 +127,7 @@ fn temperature_rise(alive: &[(f64, f64)], most: f64, target: f64) -> Option<f64>
         let (mut sum, mut squares) = (0.0, 0.0);
         for &(excess, weight) in alive {
             // The floor changes no sum, and keeps clear of the slow subnormal numbers.
-            let increment = (-rise * excess).max(-300.0).exp();
+            let increment = libm::exp((-rise * excess).max(-300.0));
             sum += weight * increment;
             squares += weight * increment * increment;
         }
@@ -136,13 +138,13 @@ fn temperature_rise(alive: &[(f64, f64)], most: f64, target: f64) -> Option<f64>
     }
     // Losses have any scale, so the bisection is on the log of the rise.
     let largest = alive.iter().map(|pair| pair.0).fold(0.0, f64::max);
-    let mut low = (-target.ln() / largest).max(f64::MIN_POSITIVE).ln();
-    let mut high = most.ln();
+    let mut low = libm::log((-libm::log(target) / largest).max(f64::MIN_POSITIVE));
+    let mut high = libm::log(most);
     while high - low > 1e-5 {
         let middle = low.midpoint(high);
-        if keeps_enough(middle.exp()) { low = middle } else { high = middle }
+        if keeps_enough(libm::exp(middle)) { low = middle } else { high = middle }
     }
-    Some(high.exp())
+    Some(libm::exp(high))
 }
 
 /// The least distance that keeps `share` of the weight. When ties make that the present tolerance,

@@ -18,9 +18,9 @@ impl Scale {
         }
         let (parameter, (lower, upper)) = (prior.from_normal(score), prior.bounds());
         match (lower.is_finite(), upper.is_finite()) {
-            (true, true) => (parameter - lower).ln() - (upper - parameter).ln(),
-            (true, false) => (parameter - lower).ln(),
-            (false, true) => (upper - parameter).ln(),
+            (true, true) => libm::log(parameter - lower) - libm::log(upper - parameter),
+            (true, false) => libm::log(parameter - lower),
+            (false, true) => libm::log(upper - parameter),
             (false, false) => parameter,
         }
     }
@@ -49,7 +49,7 @@ impl Scale {
         let (lower, upper) = prior.bounds();
         prior.log_density(parameter)
             + match (lower.is_finite(), upper.is_finite()) {
-                (true, true) => -at.abs() - 2.0 * (-at.abs()).exp().ln_1p(),
+                (true, true) => -at.abs() - 2.0 * libm::log1p(libm::exp(-at.abs())),
                 (false, false) => 0.0,
                 _ => at,
             }
@@ -59,10 +59,10 @@ impl Scale {
 /// The parameter stays strictly inside its bounds, at which a density may be infinite.
 fn bounded((lower, upper): (f64, f64), at: f64) -> f64 {
     let parameter = match (lower.is_finite(), upper.is_finite()) {
-        (true, true) if at < 0.0 => lower + (upper - lower) / (1.0 + (-at).exp()),
-        (true, true) => upper - (upper - lower) / (1.0 + at.exp()),
-        (true, false) => lower + at.exp(),
-        (false, true) => upper - at.exp(),
+        (true, true) if at < 0.0 => lower + (upper - lower) / (1.0 + libm::exp(-at)),
+        (true, true) => upper - (upper - lower) / (1.0 + libm::exp(at)),
+        (true, false) => lower + libm::exp(at),
+        (false, true) => upper - libm::exp(at),
         (false, false) => at,
     };
     parameter.max(lower.next_up()).min(upper.next_down())

@@ -1,0 +1,86 @@
+# The names that a piece of code may take from outside itself. In doubt a name is listed, since a
+# name too many costs a copy, and one too few gives a wrong result. That rules out codetools, for
+# which a name that is assigned anywhere in a function is local everywhere in it.
+
+# Gives the names of `variables`, of the functions `called` and of what `<<-` has `written`; the
+# `constants` in the code; and whether it `computes` names, so that it could read anything.
+code_names <- function(code) {
+  found <- list(
+    variables = character(), called = character(), written = character(), constants = list(),
+    computes = FALSE
+  )
+  note <- function(kind, items) found[[kind]] <<- c(found[[kind]], items)
+
+  # Takes the names that are surely local before `code` runs, and gives those that are after.
+  walk <- function(code, local) {
+    force(local)
+    if (is.symbol(code)) {
+      note("variables", setdiff(sub("^[.][.][0-9]+$", "...", as.character(code)), c(local, "")))
+    } else if (is.call(code)) {
+      return(walk_call(code, as.list(unclass(code))[-1], local))
+    } else if (!is.null(code)) {
+      note("constants", list(code))
+    }
+    local
+  }
+  # For parts that may never run, or run elsewhere.
+  walk_each <- function(parts, local) {
+    lapply(parts, walk, local)
+    local
+  }
+  walk_call <- function(code, parts, local) {
+    # A call passes over a local that is not a function, so its name is always listed.
+    if (is.symbol(code[[1]])) note("called", as.character(code[[1]])) else walk(code[[1]], local)
+    name <- called_name(code)
+    if (name %in% lookups_by_name && length(parts) > 0) {
+      wanted <- parts[["x"]] %||% parts[[1]]
+      if (is.character(wanted)) note("variables", wanted) else found$computes <<- TRUE
+    }
+    if (name %in% name_makers) found$computes <<- TRUE
+    # Quoted code can hold calls such as `for`(), which lack their parts.
+    switch(if (length(parts) > 1) name else "",
+      `{` = Reduce(function(local, part) walk(part, local), parts, local),
+      `function` = {
+        walk_each(c(as.list(parts[[1]]), parts[2]), c(local, names(parts[[1]])))
+        local
+      },
+      `if` = {
+        local <- walk(parts[[1]], local)
+        after <- lapply(parts[-1], walk, local)
+        if (length(after) == 2) intersect(after[[1]], after[[2]]) else local
+      },
+      `for` = walk_each(parts[-(1:2)], c(walk(parts[[2]], local), as.character(parts[[1]]))),
+      `<-` = ,
+      `=` = c(walk(parts[[2]], local), walk_target(parts[[1]], local)),
+      `<<-` = {
+        note("written", walk_target(parts[[1]], local))
+        walk(parts[[2]], local)
+      },
+      `$` = ,
+      `@` = walk(parts[[1]], local),
+      `::` = ,
+      `:::` = local,
+      walk_each(parts, local)
+    )
+  }
+  # Gives the name that is assigned. `names(x)[1] <- y` also reads `x`, and calls `names<-`.
+  walk_target <- function(target, local) {
+    if (is.call(target)) walk(target, local)
+    while (is.call(target) && length(target) > 1) {
+      note("called", paste0(called_name(target), "<-"))
+      target <- target[[2]]
+    }
+    as.character(target)
+  }
+
+  walk(code, character())
+  lapply(found, unique)
+}
+
+called_name <- function(call) {
+  head <- if (rlang::is_call(call[[1]], c("::", ":::"))) call[[1]][[3]] else call[[1]]
+  if (is.symbol(head)) as.character(head) else ""
+}
+
+lookups_by_name <- c("get", "get0", "mget", "exists")
+name_makers <- c("parse", "str2lang", "str2expression", "as.name", "as.symbol", "globalenv")
