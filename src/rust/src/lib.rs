@@ -13,6 +13,7 @@ mod kept;
 mod memory;
 mod prior;
 mod quantile;
+mod repeated;
 mod sampler;
 mod session;
 mod simulate;

@@ -15,8 +15,9 @@ use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};
 use crate::kept::Compiled;
+use crate::repeated::repeated;
 use crate::session::workers_from_r;
-use crate::vectors::{new_doubles, run_column, time_column};
+use crate::vectors::new_doubles;
 
 /// How many failures are described. The rest are only listed.
 const DESCRIBED_FAILURES: usize = 1000;
@@ -100,8 +101,8 @@ fn tabulate(
     let described = failures.iter().take(DESCRIBED_FAILURES).map(|failure| to_r(&failure.1));
     Ok(list!(
         columns = List::from_values(columns),
-        run = run_column(times.len(), count)?,
-        time = time_column(times, count)?,
+        run = repeated(None, times.len(), count)?,
+        time = repeated(Some(times), times.len(), count)?,
         failed = failures.iter().map(|failure| failure.0 as i32 + 1).collect_robj(),
         failures = List::from_values(described)
     )
