@@ -14,6 +14,12 @@ code_names <- function(code) {
   # Takes the names that are surely local before `code` runs, and gives those that are after.
   walk <- function(code, local) {
     force(local)
+    # A long sum nests too deeply for recursion.
+    while (rlang::is_call(code, c("+", "-", "*", "/"), n = 2)) {
+      note("called", called_name(code))
+      walk_each(as.list(unclass(code))[3], local)
+      code <- code[[2]]
+    }
     if (is.symbol(code)) {
       note("variables", setdiff(sub("^[.][.][0-9]+$", "...", as.character(code)), c(local, "")))
     } else if (is.call(code)) {
@@ -34,9 +40,12 @@ code_names <- function(code) {
     name <- called_name(code)
     if (name %in% lookups_by_name && length(parts) > 0) {
       wanted <- parts[["x"]] %||% parts[[1]]
-      if (is.character(wanted)) note("variables", wanted) else found$computes <<- TRUE
+      if (is.character(wanted)) note("variables", Filter(is_name_string, wanted))
+      # An environment that a variable holds is followed like any other value.
+      place <- parts[["envir"]] %||% if (length(parts) > 1) parts[[2]]
+      in_held <- is.symbol(place) || rlang::is_call(place, c("$", "[["))
+      if (!is.character(wanted) && !in_held) found$computes <<- TRUE
     }
-    if (name %in% name_makers) found$computes <<- TRUE
     # Quoted code can hold calls such as `for`(), which lack their parts.
     switch(if (length(parts) > 1) name else "",
       `{` = Reduce(function(local, part) walk(part, local), parts, local),
@@ -74,6 +83,8 @@ code_names <- function(code) {
   }
 
   walk(code, character())
+  makes_code <- "eval" %in% found$called && any(code_makers %in% found$called)
+  found$computes <- found$computes || makes_code || "globalenv" %in% found$called
   lapply(found, unique)
 }
 
@@ -83,4 +94,6 @@ called_name <- function(call) {
 }
 
 lookups_by_name <- c("get", "get0", "mget", "exists")
-name_makers <- c("parse", "str2lang", "str2expression", "as.name", "as.symbol", "globalenv")
+code_makers <- c("parse", "str2lang", "str2expression", "as.name", "as.symbol")
+
+is_name_string <- function(x) rlang::is_string(x) && nzchar(x) && nchar(x, "bytes") < 256

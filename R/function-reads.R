@@ -11,17 +11,22 @@
 #   namespaces  those with methods for the objects that it reads
 # Code that computes the names of variables is taken to read the whole workspace.
 function_reads <- function(x) {
-  scan <- list2env(list(pending = list(x), seen = new.env(), variables = list(), options = list()))
+  scan <- list2env(list(
+    pending = list(x), seen = new.env(), places = new.env(), variables = list(), options = list()
+  ))
   while (length(scan$pending) > 0) {
     objects <- scan$pending
     scan$pending <- list()
-    inside <- do.call(c, unname(lapply(objects, scan_object, scan)))
+    strings <- unlist(Filter(is.character, objects), use.names = FALSE)
+    scan$strings <- union(scan$strings, strings)
+    is_bare <- vapply(objects, function(x) is.atomic(x) && is.null(attributes(x)), NA)
+    inside <- do.call(c, unname(lapply(objects[!is_bare], scan_object, scan)))
     scan$pending <- c(scan$pending, inside)
     if (length(scan$pending) == 0) scan_indirect_reads(scan)
   }
   attached <- intersect(rev(search()), scan$packages)
   list(
-    variables = unname(scan$variables), options = scan$options,
+    variables = scan$variables, options = scan$options,
     packages = sub("^package:", "", attached), namespaces = as.character(scan$namespaces)
   )
 }
@@ -41,8 +46,6 @@ scan_object <- function(x, scan) {
     scan_code(x, attr(x, ".Environment") %||% globalenv(), scan)
   } else if (is.environment(x)) {
     if (!is_package_env(x)) read_whole(x, scan)
-  } else if (is.character(x)) {
-    scan$strings <- union(scan$strings, as.vector(unclass(x)))
   } else if (is.list(x) || is.expression(x)) {
     inside <- c(as.list(unclass(x)), inside)
   }
@@ -61,8 +64,6 @@ scan_code <- function(code, env, scan) {
   scan$pending <- c(scan$pending, names$constants)
 }
 
-is_name_string <- function(x) rlang::is_string(x) && nzchar(x) && nchar(x, "bytes") < 256
-
 # Finds a name as R would from `env`, passing over values that are not `wanted`.
 look_up <- function(name, env, scan, wanted = function(value) TRUE, written = FALSE) {
   while (!identical(env, emptyenv())) {
@@ -78,19 +79,28 @@ look_up <- function(name, env, scan, wanted = function(value) TRUE, written = FA
 
 read_whole <- function(env, scan) {
   names <- setdiff(names(env), c(".Random.seed", ".Last.value", methods_table))
-  for (name in sort(names, method = "radix")) read_variable(name, env, scan)
+  global <- is_workspace(env)
+  for (name in sort(names, method = "radix")) read_variable(name, env, scan, global = global)
 }
 
 read_variable <- function(name, env, scan, written = FALSE, global = is_workspace(env)) {
   key <- paste(rlang::obj_address(env), name)
-  if (is.null(scan$variables[[key]])) {
+  if (is.null(scan$places[[key]])) {
+    scan$places[[key]] <- length(scan$variables) + 1
     value <- value_of(name, env)
-    scan$variables[[key]] <- list(name = name, value = value, global = global, written = FALSE)
-    scan$pending <- c(
-      scan$pending, list(value), if (bindingIsActive(name, env)) activeBindingFunction(name, env)
-    )
+    push(scan, "variables", list(name = name, value = value, global = global, written = FALSE))
+    push(scan, "pending", value)
+    if (bindingIsActive(name, env)) push(scan, "pending", activeBindingFunction(name, env))
   }
-  if (written) scan$variables[[key]]$written <- TRUE
+  if (written) scan$variables[[scan$places[[key]]]]$written <- TRUE
+}
+
+# The list is taken out while it grows, or R would copy it each time.
+push <- function(scan, field, item) {
+  items <- scan[[field]]
+  scan[[field]] <- NULL
+  items[length(items) + 1] <- list(item)
+  scan[[field]] <- items
 }
 
 # This forces a promise, which another process could not. A missing argument gives NULL.

@@ -166,3 +166,12 @@ test_that("the default number of threads heeds the limits that the session is gi
   count <- future::future(code, substitute = FALSE, globals = FALSE, seed = NULL)
   expect_identical(future::value(count), 1L)
 })
+
+test_that("a result that R cannot allocate gives a classed error", {
+  skip_on_cran()
+  expect_true("tempera_error_limit" %in% in_new_process(quote({
+    model <- compartment_model(flow(X, NULL) ~ X, init = list(X = 1))
+    mem.maxVSize(400)
+    class(tryCatch(simulate(model, 1e5, times = 1:1000), error = identity))
+  })))
+})

@@ -156,7 +156,8 @@ test_that("simulate() gives each run its own parameters and stream", {
     model <- function_model(f, vectorised)
     expect_equal(
       simulate(model, parameters = data.frame(a = c(1, 10))),
-      data.frame(run = c(1, 1, 2, 2), time = c(1, 2, 1, 2), value = c(1, 2, 10, 20))
+      data.frame(run = c(1, 1, 2, 2), time = c(1, 2, 1, 2), value = c(1, 2, 10, 20)),
+      ignore_attr = "seed"
     )
   }
   uniform <- function_model(function(x) runif(1))

@@ -132,3 +132,11 @@ test_that("a simulator's own conditions reach handlers once, from threads and fr
   )
   expect_identical(beats, 7)
 })
+
+test_that("a sum of a thousand terms is scanned to its far end", {
+  f <- local_script({
+    innermost <- 1
+    as.function(list(str2lang(paste(c("innermost", rep("1", 1000)), collapse = " + "))))
+  })
+  expect_identical(function_reads(f)$variables[[1]]$name, "innermost")
+})

@@ -93,7 +93,9 @@ test_that("an infector keeps its stage when infection is written as a reaction",
     model <- compartment_model(infection, flow(I, R, stages = 3) ~ I / 4, init = c(S = 99, I = 1))
     simulate(model, times = 1:30, engine = exact_ode())
   }
-  expect_equal(run(flow(S + I, 2 * I) ~ S * I / 200), run(flow(S, I) ~ S * I / 200))
+  expect_equal(
+    run(flow(S + I, 2 * I) ~ S * I / 200), run(flow(S, I) ~ S * I / 200), ignore_attr = "seed"
+  )
 })
 
 test_that("a rate that reaches its source through a definition gets no message", {

@@ -10,7 +10,7 @@ test_that("a simulation is a data frame with a row for each run and time", {
   expect_equal(out, data.frame(
     run = rep(1:2, each = 3), time = c(0, 4, 8), X = c(5, 21, 69), spaced = c(NA, 16, 48),
     weekly = c(NA, NA, 63), since = c(0, 16, 48), total = c(0, 16, 64)
-  ))
+  ), ignore_attr = "seed")
   chosen <- simulate(counted, times = 1, outputs = c("total", "X"))
   expect_named(chosen, c("run", "time", "total", "X"))
 })

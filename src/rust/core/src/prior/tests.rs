@@ -62,8 +62,7 @@ fn the_table_agrees_with_exact_inversion() {
 #[test]
 fn the_table_covers_the_scores_that_samplers_visit() {
     for prior in awkward_priors() {
-        let table = Table::new(&prior);
-        let missed = scores().find(|&z| table.value(z).is_none());
+        let missed = scores().find(|&z| prior.table.value(&prior, z).is_none());
         assert_eq!(missed, None, "{:?}", prior.description);
     }
 }
