@@ -36,10 +36,7 @@ scan_object <- function(x, scan) {
   inside <- attributes(x)
   inside[c("names", "dimnames", "row.names", "class", "srcref", ".Environment")] <- NULL
   if (is.object(x)) scan$classes <- union(scan$classes, class(x))
-  if (is.function(x) || is.environment(x)) {
-    if (!is.null(scan$seen[[rlang::obj_address(x)]])) return(list())
-    scan$seen[[rlang::obj_address(x)]] <- x
-  }
+  if (is_scanned(x, scan)) return(list())
   if (is_users_function(x)) {
     scan_code(call("function", formals(x), body(x)), environment(x), scan)
   } else if (is.call(x) || is.symbol(x)) {
@@ -50,6 +47,15 @@ scan_object <- function(x, scan) {
     inside <- c(as.list(unclass(x)), inside)
   }
   Filter(Negate(is.null), inside[!vapply(inside, identical, NA, rlang::missing_arg())])
+}
+
+# Functions and environments can lead back to themselves. Holding them keeps their addresses theirs.
+is_scanned <- function(x, scan) {
+  if (!is.function(x) && !is.environment(x)) return(FALSE)
+  address <- rlang::obj_address(x)
+  scanned <- !is.null(scan$seen[[address]])
+  scan$seen[[address]] <- x
+  scanned
 }
 
 scan_code <- function(code, env, scan) {
@@ -136,13 +142,14 @@ scan_registered_methods <- function(home, classes, scan) {
   names <- sort(as.character(names(table)), method = "radix")
   for (name in names[could_be_method(names, NULL, classes)]) {
     method <- value_of(name, table)
-    if (!is_users_function(method)) {
-      is_for_object <- identical(home, .BaseNamespaceEnv) &&
-        could_be_method(name, NULL, scan$classes)
-      if (is_for_object && is.function(method) && !is.primitive(method)) {
-        scan$namespaces <- union(scan$namespaces, environmentName(environment(method)))
+    if (!rlang::is_closure(method)) next
+    owner <- topenv(environment(method), NULL)
+    if (isNamespace(owner)) {
+      is_for_object <- could_be_method(name, NULL, scan$classes)
+      if (is_for_object && identical(home, .BaseNamespaceEnv)) {
+        scan$namespaces <- union(scan$namespaces, environmentName(owner))
       }
-    } else if (!isNamespace(topenv(environment(method)))) {
+    } else {
       read_variable(name, table, scan, global = TRUE)
     }
   }

@@ -13,7 +13,7 @@ local_simulators <- function(frame = parent.frame()) {
     tempera_test_size = 30, tempera_test_hook = evalq(function() hooked, globalenv()),
     OutDec = ",", .local_envir = frame
   )
-  # nolint start: object_name_linter, T_and_F_symbol_linter.
+  # nolint start: object_name_linter, object_usage_linter, T_and_F_symbol_linter.
   local_script(frame = frame, {
     T <- by_default <- copied <- branched <- in_env <- in_list <- in_attribute <- 30
     lazy <- dotted <- quoted <- hooked <- by_string <- in_method <- in_formula <- 30
