@@ -105,11 +105,6 @@ note_lookup <- function(parts, found) {
   }
 }
 
-called_name <- function(call) {
-  head <- if (rlang::is_call(call[[1]], c("::", ":::"))) call[[1]][[3]] else call[[1]]
-  if (is.symbol(head)) as.character(head) else ""
-}
-
 lookups_by_name <- c("get", "get0", "mget", "exists")
 code_makers <- c("parse", "str2lang", "str2expression", "as.name", "as.symbol")
 
