@@ -114,7 +114,10 @@ data_rows <- function(problem, data, call) {
   if (!is.data.frame(data)) stop_argument(data, "the data that were fitted", TRUE, "data", call)
   data <- as.data.frame(data)
   is_function <- is_function_model(problem$model)
-  time <- if (is_function) seq_len(nrow(data)) else read_table(data, problem$time_column, call)$time
+  time <- seq_len(nrow(data))
+  if (!is_function) {
+    time <- read_table(data, problem$time_column, problem$origin, problem$model, call)$time
+  }
   observations <- problem$observations
   strata <- data[intersect(names(problem$model[["strata"]]), names(data))]
   rows <- rep(NA_integer_, nrow(observations))
