@@ -54,3 +54,72 @@ test_that("summaries that cannot be fitted get a clear error", {
     class = "tempera_error"
   )
 })
+
+# `likelihood` is exact, and the prior of the one parameter is uniform within `bounds`.
+expect_exact_synthetic <- function(problem, summaries, likelihood, bounds, ...) {
+  fit <- synthetic_posterior(problem, summaries, particles = 200, seed = 1, ...)
+  grid <- bounds[1] + diff(bounds) * ppoints(2000)
+  weights <- vapply(grid, likelihood, 0)
+  exact <- stats::cov.wt(cbind(grid), weights)
+  sd <- sqrt(c(exact$cov))
+  expect_mean_and_sd(fit, colnames(fit$draws), exact$center[[1]], sd, tolerance = 0.2)
+  tails <- grid[findInterval(c(0.05, 0.95), cumsum(weights) / sum(weights)) + 1]
+  expect_lt(abs(sum(fit$weights[fit$draws < tails[1] | fit$draws > tails[2]]) - 0.1), 0.06)
+  expect_lt(abs(fit$log_evidence - log(mean(weights))), 0.25)
+}
+
+# The chances that 0 to `size` susceptibles are infected, by the jumps of an SIR with one case.
+final_sizes <- function(r0, size) {
+  infected <- c(1, numeric(size))
+  ended <- numeric(size + 1)
+  for (susceptible in size:0) {
+    infection <- r0 * susceptible / (r0 * susceptible + size)
+    visits <- rev(stats::filter(rev(infected), 1 - infection, "recursive"))
+    ended[size - susceptible + 1] <- visits[1] * (1 - infection)
+    infected <- c(0, visits[-(size + 1)] * infection)
+  }
+  ended
+}
+
+test_that("an outbreak that can die out has its exact posterior, whether or not it did", {
+  model <- compartment_model(
+    infection = flow(S, I) ~ R0 * S * I / 40, flow(I, R) ~ I, cases ~ cumulative(infection),
+    init = list(S = 40, I = 1)
+  )
+  for (total in c(0, 30)) {
+    problem <- calibration(model, data.frame(time = 200, cases = total),
+      priors_uniform(R0 = c(0.5, 5)), engine_gillespie(),
+      t0 = 0
+    )
+    expect_exact_synthetic(problem, "total", function(r0) final_sizes(r0, 40)[total + 1], c(0.5, 5))
+  }
+})
+
+test_that("summaries that are bimodal, skewed or widely spread counts give exact posteriors", {
+  cases <- list(
+    list(
+      draw = function(a) rnorm(length(a), a * sample(c(-1, 1), length(a), TRUE), 0.5),
+      density = function(a) mean(dnorm(2, c(-a, a), 0.5)), data = 2, bounds = c(0, 6)
+    ),
+    list(
+      draw = function(a) rexp(length(a), a), density = function(a) dexp(0.5, a), data = 0.5,
+      bounds = c(0.1, 15)
+    ),
+    list(
+      draw = function(a) 0.5 * rnbinom(length(a), 2, mu = a),
+      density = function(a) dnbinom(300, 2, mu = a), data = 150, bounds = c(10, 2000)
+    )
+  )
+  for (case in cases) {
+    problem <- vectorised_problem(function(p) case$draw(p[, 1]), case$data,
+      priors_uniform(a = case$bounds)
+    )
+    expect_exact_synthetic(problem, "total", case$density, case$bounds)
+  }
+})
+
+test_that("an atom is weighed as a probability, beside a summary with a density", {
+  draw <- function(p) cbind(pmax(0, rnorm(nrow(p), p)), rnorm(nrow(p), p, 2))
+  problem <- vectorised_problem(draw, c(0, 1), priors_uniform(a = c(-4, 4)))
+  expect_exact_synthetic(problem, identity, function(a) pnorm(0, a) * dnorm(1, a, 2), c(-4, 4))
+})

@@ -1,10 +1,13 @@
-//! Wood's synthetic likelihood: the density of a Gaussian fitted to simulated summaries.
+//! Synthetic likelihood: the probability or density of the observed summaries, from simulated ones.
 
-use std::f64::consts::TAU;
+mod density;
+mod support;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::covariance::{Cloud, Ellipsoid};
+use self::support::Support;
 use super::replicated::replicate;
 use super::{Context, Sampler, Step};
 use crate::target::summary::Summary;
@@ -13,6 +16,8 @@ use crate::{Error, Result};
 
 /// The simulated values held at once.
 const PIECE_VALUES: usize = 1 << 22;
+/// The relative gap within which a summary equals the observed one.
+const ROUNDING: f64 = 1e-14;
 
 /// Runs `sampler` with minus the log of the synthetic likelihood as its loss.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,15 +35,17 @@ struct Likelihood {
     width: usize,
     /// The summaries to take of those values. With none, they are the summaries already.
     summaries: Vec<Summary>,
+    #[serde(default)]
+    support: Option<Support>,
 }
 
 impl<S: Sampler> Sampler for Synthetic<S> {
     fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
         let workers = context.workers;
-        let mut evaluator = Fitted { likelihood: &self.likelihood, runs: context };
+        let mut evaluator = Fitted { likelihood: &mut self.likelihood, runs: context };
         match self.sampler.step(&mut Context::new(&mut evaluator, workers)) {
             Err(Error::AllFailed(_)) if context.ledger.failures.is_empty() => Err(Error::Sampler(
-                "No Gaussian could be fitted to the summaries: at every parameter set, one of them \
+                "The summaries have no likelihood: at every parameter set, one of them \
                  had the same value in all runs, and not the observed one."
                     .into(),
             )),
@@ -50,57 +57,65 @@ impl<S: Sampler> Sampler for Synthetic<S> {
 
 /// Spends the outer context's runs, so that its budget and ledger count every replicate.
 struct Fitted<'a, 'b> {
-    likelihood: &'a Likelihood,
+    likelihood: &'a mut Likelihood,
     runs: &'a mut Context<'b>,
 }
 
 impl Evaluator for Fitted<'_, '_> {
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
-        let likelihood = self.likelihood;
-        let set_values = likelihood.replicates * likelihood.width;
-        let piece = (PIECE_VALUES / set_values).max(1);
+        let (dimension, replicates) = (self.likelihood.observed.len(), self.likelihood.replicates);
         let mut values = Vec::with_capacity(batch.runs());
-        for first in (0..batch.runs()).step_by(piece) {
-            let sets = first..batch.runs().min(first + piece);
-            let (parameters, streams) = replicate(batch, sets.clone(), likelihood.replicates);
-            let simulated = self.runs.evaluate(Batch::new(&parameters, &streams))?;
-            let loss = |set: usize| -likelihood.log(&simulated[set * set_values..][..set_values]);
+        for sets in pieces(0..batch.runs(), replicates * dimension) {
+            let sets = self.simulate(batch, sets)?;
+            let survey = || Support::survey(&sets, dimension, replicates);
+            let support = &*self.likelihood.support.get_or_insert_with(survey);
+            let observed = &self.likelihood.observed;
+            // Failed runs count among the replicates, and so lower the likelihood by their share.
+            let loss = |set: usize| {
+                libm::log(replicates as f64) - support.log_intensity(&sets[set], observed)
+            };
             values.extend(self.runs.workers.map(sets.len(), 8, loss)?);
         }
         Ok(Evaluations { values, failures: Vec::new() })
     }
 }
 
-impl Likelihood {
-    /// From the values of one set's runs. The share that failed has no weight.
-    fn log(&self, simulated: &[f64]) -> f64 {
-        let dimension = self.observed.len();
-        let summarised: Vec<f64>;
-        let points = if self.summaries.is_empty() {
-            simulated
-        } else {
-            let runs = simulated.chunks_exact(self.width);
-            summarised = runs.flat_map(|run| self.summaries.iter().map(|s| s.of(run))).collect();
-            &summarised
-        };
-        let usable = |point: &[f64]| f64::from(point.iter().all(|value| value.is_finite()));
-        let weights: Vec<f64> = points.chunks_exact(dimension).map(usable).collect();
-        let count: f64 = weights.iter().sum();
-        if count <= (dimension + 1) as f64 {
-            return f64::NEG_INFINITY;
+impl Fitted<'_, '_> {
+    /// The gaps of each set's runs.
+    fn simulate(&mut self, batch: Batch<'_>, sets: Range<usize>) -> Result<Vec<Vec<f64>>> {
+        let likelihood = &*self.likelihood;
+        let set_values = likelihood.replicates * likelihood.width;
+        let mut gaps = Vec::with_capacity(sets.len());
+        for sets in pieces(sets, set_values) {
+            let (parameters, streams) = replicate(batch, sets.clone(), likelihood.replicates);
+            let simulated = self.runs.evaluate(Batch::new(&parameters, &streams))?;
+            let of = |set: usize| likelihood.gaps(&simulated[set * set_values..][..set_values]);
+            gaps.extend(self.runs.workers.map(sets.len(), 8, of)?);
         }
-        let (mean, covariance) = Cloud::new(points, &weights).moments();
-        let mut covariance = covariance * (count / (count - 1.0));
-        // A summary that never varies is certain: it matches, with a density of one, or rules out.
-        for j in 0..dimension {
-            if covariance[(j, j)] == 0.0 && mean[j] == self.observed[j] {
-                covariance[(j, j)] = 1.0 / TAU;
+        Ok(gaps)
+    }
+}
+
+fn pieces(sets: Range<usize>, set_values: usize) -> impl Iterator<Item = Range<usize>> {
+    let (piece, end) = ((PIECE_VALUES / set_values).max(1), sets.end);
+    sets.step_by(piece).map(move |first| first..end.min(first + piece))
+}
+
+impl Likelihood {
+    /// The summaries less the observed ones, for each run that did not fail.
+    fn gaps(&self, simulated: &[f64]) -> Vec<f64> {
+        let mut gaps = Vec::with_capacity(self.replicates * self.observed.len());
+        for run in simulated.chunks_exact(self.width) {
+            let first = gaps.len();
+            gaps.extend(self.observed.iter().enumerate().map(|(j, observed)| {
+                let gap = self.summaries.get(j).map_or_else(|| run[j], |it| it.of(run)) - observed;
+                if gap.abs() <= ROUNDING * observed.abs() { 0.0 } else { gap }
+            }));
+            if !gaps[first..].iter().all(|gap| gap.is_finite()) {
+                gaps.truncate(first);
             }
         }
-        Ellipsoid::new(mean, &covariance).map_or(f64::NEG_INFINITY, |shape| {
-            let exponent = shape.squared_distance(&self.observed) + dimension as f64 * TAU.ln();
-            (count / self.replicates as f64).ln() - shape.log_volume() - exponent / 2.0
-        })
+        gaps
     }
 }
 
@@ -109,25 +124,24 @@ mod tests {
     use approx::assert_relative_eq;
     use statrs::distribution::{Continuous, Normal};
 
-    use super::*;
+    use super::density::log_intensity;
 
-    fn likelihood(observed: &[f64], replicates: usize) -> Likelihood {
-        let (observed, width) = (observed.to_vec(), observed.len());
-        Likelihood { observed, replicates, width, summaries: Vec::new() }
+    #[test]
+    fn runs_that_look_gaussian_get_the_normal_density() {
+        let density = Normal::new(1.5, 1.0).unwrap().pdf(0.0);
+        let log = log_intensity(&[0.5, 1.5, 2.5], &[false]);
+        assert_relative_eq!(log, libm::log(3.0 * density), epsilon = 1e-9);
     }
 
     #[test]
-    fn it_is_the_normal_density_times_the_share_of_runs_that_succeed() {
-        let density = Normal::new(2.0, 1.0).unwrap().pdf(0.5);
-        let log = likelihood(&[0.5], 4).log(&[1.0, f64::NAN, 2.0, 3.0]);
-        assert_relative_eq!(log, (0.75 * density).ln(), epsilon = 1e-9);
-    }
-
-    #[test]
-    fn a_constant_summary_drops_out_if_it_matches_and_rules_out_if_not() {
-        let runs = [1.0, 7.0, 2.0, 7.0, 3.0, 7.0, 6.0, 7.0];
-        let alone = likelihood(&[0.5], 4).log(&[1.0, 2.0, 3.0, 6.0]);
-        assert_relative_eq!(likelihood(&[0.5, 7.0], 4).log(&runs), alone, epsilon = 1e-9);
-        assert_eq!(likelihood(&[0.5, 8.0], 4).log(&runs), f64::NEG_INFINITY);
+    fn a_determined_summary_drops_out_if_it_matches_and_rules_out_if_not() {
+        let runs = [0.5, 1.5, 2.5, 5.5];
+        let beside = |other: fn(f64) -> f64| {
+            log_intensity(runs.map(|x| [x, other(x)]).as_flattened(), &[false; 2])
+        };
+        let alone = log_intensity(&runs, &[false]);
+        assert_relative_eq!(beside(|_| 0.0), alone, epsilon = 1e-9);
+        assert_relative_eq!(beside(|x| 3.0 * x), alone, epsilon = 1e-9);
+        assert_eq!(beside(|_| 1.0), f64::NEG_INFINITY);
     }
 }
