@@ -50,6 +50,38 @@ test_that("a chain that has not left an impossible start adds no draws from ther
   expect_lte(max(fit$draws), 0.1)
 })
 
+test_that("no draw is impossible when every chain starts so, with no warm-up", {
+  problem <- calibration(function_model(function(x) x[, 1], TRUE), 0, priors_uniform(a = c(0, 1)))
+  model <- compartment_model(flow(X, NULL) ~ 0 * X, y ~ Poisson(a <= 0.1), init = list(X = 1))
+  exact <- calibration(model, data.frame(time = 1, y = 1), priors_uniform(a = c(0, 1)), t0 = 0)
+  for (chains in c(1, 3)) {
+    settings <- list(
+      iterations = 300, chains = chains, warmup = 0, start = 0.6, proposal_sd = 0.3, seed = 1
+    )
+    fits <- suppressWarnings(list(
+      do.call(abc_mcmc, c(list(problem, distance_l1(), 0.1), settings)),
+      do.call(particle_mcmc, c(list(exact), settings))
+    ))
+    for (fit in fits) {
+      expect_lte(max(fit$draws), 0.1)
+      expect_equal(nrow(fit$draws), 300 * chains)
+    }
+  }
+})
+
+test_that("an unfinished ABC chain has no draw outside the tolerance, or no draw at all", {
+  problem <- calibration(function_model(function(x) x[, 1], TRUE), 0, priors_uniform(a = c(0, 1)))
+  largest <- vapply(2^(6:13), function(runs) {
+    fit <- tryCatch(
+      suppressWarnings(abc_mcmc(problem, distance_l1(), 0.001, warmup = 0, max_runs = runs, seed = 1)),
+      tempera_error_no_sample = function(error) NULL
+    )
+    max(fit$draws, 0)
+  }, 0)
+  expect_lte(max(largest), 0.001)
+  expect_gt(max(largest), 0)
+})
+
 test_that("chains match the boarding school's posterior by quadrature", {
   fit <- particle_mcmc(school_problem(), 3000, seed = 1)
   expect_mean_and_sd(fit, "beta", 1.735, 0.053)

@@ -41,6 +41,14 @@ impl Likelihood {
         }
     }
 
+    /// Whether every draw of a pilot's sample is possible, so that it can stand in for the chains'.
+    pub fn admits(self, sample: &Level) -> bool {
+        match self {
+            Self::Direct => sample.values.iter().all(|value| value.is_finite()),
+            Self::Hits { tolerance, .. } => sample.values.iter().all(|&value| value <= tolerance),
+        }
+    }
+
     pub fn largest_log(self) -> f64 {
         match self {
             Self::Direct => f64::INFINITY,
@@ -78,7 +86,7 @@ impl Likelihood {
         let share = |(distances, streams): (&[f64], &[Stream])| {
             let hits = || (0..replicates).filter(|&run| distances[run] <= tolerance);
             let kept = hits().next().unwrap_or(0);
-            let log = (hits().count() as f64 / replicates as f64).ln();
+            let log = libm::log(hits().count() as f64 / replicates as f64);
             Estimate { log, value: distances[kept].min(f64::INFINITY), stream: streams[kept] }
         };
         Ok(distances.chunks(replicates).zip(streams.chunks(replicates)).map(share).collect())
@@ -91,7 +99,7 @@ impl Likelihood {
         match self {
             Self::Direct => direct(value, stream),
             Self::Hits { replicates, .. } => {
-                Estimate { log: -(replicates as f64).ln(), value, stream }
+                Estimate { log: -libm::log(replicates as f64), value, stream }
             }
         }
     }

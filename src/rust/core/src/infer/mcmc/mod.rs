@@ -56,6 +56,9 @@ pub struct Mcmc<P> {
     states: Vec<State>,
     #[serde(default)]
     done: usize,
+    /// The iterations after the warm-up in which no chain had any likelihood. None is kept.
+    #[serde(default)]
+    waited: usize,
     #[serde(default)]
     trace: Trace,
 }
@@ -95,16 +98,19 @@ impl<P: Sampler> Sampler for Mcmc<P> {
         }
         ensure_intact(self.states.len() == self.chains, "it lacks a chain")?;
         let total = self.warmup + self.iterations;
-        let end = total.min(self.done + total.div_ceil(STEPS).max(SHORTEST_STRETCH));
-        while self.done < end {
+        for _ in 0..total.div_ceil(STEPS).max(SHORTEST_STRETCH).min(total - self.done) {
             self.iterate(context)?;
-            self.done += 1;
-            self.record();
+            if self.done >= self.warmup && self.states.iter().all(|it| it.estimate.is_zero()) {
+                self.waited += 1;
+            } else {
+                self.done += 1;
+                self.record();
+            }
         }
-        let finished = self.done == total;
-        if finished && self.states.iter().all(|state| state.estimate.is_zero()) {
+        if self.waited >= self.iterations && self.done == self.warmup {
             return Err(self.likelihood.never_positive(context));
         }
+        let finished = self.done == total;
         let level = self.trace.to_level(self.likelihood.level(), self.chains);
         Ok(Step { level, finished, progress: self.done as f64 / total as f64, ..Step::default() })
     }
@@ -136,7 +142,7 @@ impl<P: Sampler> Mcmc<P> {
             None if is_needed => return Err(self.likelihood.out_of_reach(level.as_ref(), context)),
             None => {}
         }
-        Ok(Step { level, ..Step::default() })
+        Ok(Step { level: level.filter(|it| self.likelihood.admits(it)), ..Step::default() })
     }
 
     fn start_from(&mut self, sample: &Level) {
@@ -177,7 +183,7 @@ impl<P: Sampler> Mcmc<P> {
     /// Moves every chain once.
     fn iterate(&mut self, context: &mut Context<'_>) -> Result<()> {
         let (mut parameters, mut streams, mut moves) = (Vec::new(), Vec::new(), Vec::new());
-        let slots = self.seed.slots(self.done as u64 + 1, MOVES);
+        let slots = self.seed.slots((self.done + self.waited) as u64 + 1, MOVES);
         for ((chain, state), stream) in self.states.iter().enumerate().zip(slots) {
             let mut generator = stream.generator();
             let (point, log_ratio) = if self.proposal_sd.is_empty() {
@@ -185,7 +191,7 @@ impl<P: Sampler> Mcmc<P> {
             } else {
                 proposal::walk(&state.point, &self.proposal_sd, &self.priors, &mut generator)
             };
-            let needed = generator.random::<f64>().ln() - log_ratio + state.estimate.log;
+            let needed = libm::log(generator.random()) - log_ratio + state.estimate.log;
             // A proposal that even the best run could not save is not simulated.
             if log_ratio > f64::NEG_INFINITY && needed < self.likelihood.largest_log() {
                 parameters.extend_from_slice(&point.parameters);

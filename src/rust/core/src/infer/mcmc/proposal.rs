@@ -83,7 +83,7 @@ impl Proposal {
             }
             known => {
                 let least = if known.is_some() { SHORTEST_STEP } else { SHORTEST_STEP_OF_A_GUESS };
-                let multiple = least * (LONGEST_STEP / least).powf(generator.random());
+                let multiple = least * libm::pow(LONGEST_STEP / least, generator.random());
                 let scale = multiple * 2.38 / (from.len() as f64).sqrt();
                 self.shape().draw_step(scale, generator, &mut normals);
                 normals.iter_mut().zip(from).for_each(|(z, from)| *z += from);

@@ -32,6 +32,7 @@ fn chains(dimension: usize, likelihood: Likelihood) -> Mcmc<NoPilot> {
         proposal: Proposal::default(),
         states: Vec::new(),
         done: 0,
+        waited: 0,
         trace: Trace::default(),
     }
 }
