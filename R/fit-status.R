@@ -28,10 +28,11 @@ fit_title <- function(fit) {
   )
 }
 
-# A sentence on what the sample is instead of the posterior, or NULL when it is the posterior.
+# A sentence on what the sample is instead of the posterior, or on the values that a point fit
+# leaves undetermined; otherwise NULL.
 fit_caveat <- function(fit) {
   if (fit_status(fit) == "posterior") {
-    return(NULL)
+    return(undetermined_note(fit))
   }
   if (is_mcmc(fit)) {
     return("The chains stopped early: this is not the posterior.")

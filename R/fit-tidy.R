@@ -49,6 +49,7 @@ tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, exponentiate
   names(table) <- c("estimate", "std.error", if (conf.int) c("conf.low", "conf.high"))
   if (exponentiate) table[-2] <- exp(table[-2])
   if (is_point(x)) table[-1] <- NA_real_
+  table$determined <- are_determined(x, colnames(draws))
   new_summary(data.frame(term = colnames(draws), table), fit_caveat(x))
 }
 

@@ -13,6 +13,19 @@
 #'
 #' If a budget or Ctrl-C ends the search, the fit is the best point so far, and [resume()] goes on.
 #'
+#' @section Undetermined parameters:
+#' The search ends by looking for other values with the same loss. It moves each parameter alone,
+#' which finds those that have no effect, and those whose loss is flat on a stretch or to one side.
+#' It then holds each at another value and refits the rest, which finds those that are determined
+#' only in combination, such as the factors of a product. For random runs, "the same" allows for the
+#' roughness of the loss, and only a wide stretch counts as flat.
+#'
+#' Such parameters are named in a warning and in `$undetermined`. Their values are one choice among
+#' many, and the tables of `print()`, `summary()` and `tidy()` gain a column `determined`, which is
+#' `NA` for a quantity that is derived from them. `logLik()` counts one degree of freedom for each
+#' combination that is determined. A parameter that is not named may still be very uncertain, and
+#' separate minima of equal loss show only in `$starts`.
+#'
 #' @param problem A problem made by [calibration()].
 #' @param starts The number of starts; or the starting points, as a named vector or a data frame
 #'   with a row for each.
@@ -24,7 +37,8 @@
 #' @inheritParams sampler-arguments
 #' @return A fit of class `tempera_point`, for `coef()`, `predict()`, `plot()` and, when the loss is
 #'   `"nll"`, `logLik()` and `AIC()`. It holds the least `$loss`, whether the search `$converged`,
-#'   the names of the parameters `$on_bound`, and `$starts`, a data frame of where each start ended.
+#'   the names of the parameters `$on_bound` and `$undetermined`, and `$starts`, a data frame of
+#'   where each start ended.
 #' @seealso [gibbs_posterior()] and [bayes_posterior()] for the uncertainty.
 #' @examples
 #' seir <- compartment_model(
@@ -82,7 +96,8 @@ check_starts <- function(starts, problem = NULL, min = 1, call = rlang::caller_e
 
 point_state <- function(problem, starts, seed, call) {
   starts <- check_starts(starts, problem, call = call)
-  c(list(priors = prior_descriptions(problem$priors), seed = seed), starts)
+  noise <- loss_noise(problem, seed)
+  c(list(priors = prior_descriptions(problem$priors), seed = seed, noise = noise), starts)
 }
 
 point_settings <- function(state, problem) {
@@ -109,7 +124,7 @@ find_optimum <- function(problem, starts, budget) {
     class = "tempera_point", method = "Point fit", settings = point_settings(first, problem),
     seed = budget$seed
   )
-  warn_about_point(with_search(fit, found, budget$ledger))
+  warn_about_search(with_search(fit, found, budget$ledger))
 }
 
 exhausted_note <- "The search reached its limit of generations while the loss was still falling."
@@ -125,11 +140,17 @@ with_search <- function(fit, found, ledger) {
     found$loss, found$converged, labels[found$on_bound + 1],
     `rownames<-`(ends[order(ends$.loss), ], NULL)
   )
+  fit <- with_undetermined(fit, found)
   notes <- c(bound_note(fit$on_bound), if (fit$finished && !fit$converged) exhausted_note)
   with_note(with_failures(fit, ledger$failures), notes)
 }
 
 warn_about_point <- function(fit) {
+  warn_about_undetermined(fit)
+  warn_about_search(fit)
+}
+
+warn_about_search <- function(fit) {
   warn_if_unfinished(fit)
   if (fit$finished && !fit$converged) warn_tempera(exhausted_note, "not_converged")
   fit

@@ -28,7 +28,9 @@ point_page <- function(fit) {
 
 point_table <- function(fit, variables = NULL) {
   estimates <- fit_variables(fit, variables)
-  data.frame(variable = colnames(estimates), value = c(estimates))
+  table <- data.frame(variable = colnames(estimates), value = c(estimates))
+  table$determined <- are_determined(fit, table$variable)
+  table
 }
 
 reaches_least <- function(fit) {
@@ -81,7 +83,8 @@ logLik.tempera_point <- function(object, ...) {
   }
   warn_if_unfinished(object)
   nobs <- sum(problem$observations$weight > 0)
-  structure(-object$loss, df = ncol(object$draws), nobs = nobs, class = "logLik")
+  df <- ncol(object$draws) - (object$diagnostics[["redundant"]] %||% 0L)
+  structure(-object$loss, df = df, nobs = nobs, class = "logLik")
 }
 
 #' @export

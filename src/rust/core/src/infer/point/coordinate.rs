@@ -50,7 +50,7 @@ impl Coordinate {
     fn new(prior: &Prior) -> Self {
         let (bounds, low, high) = (prior.bounds(), prior.quantile(0.25), prior.quantile(0.75));
         let logged = bounds.0 >= 0.0 && high > DECADES * low;
-        let scaled = |x: f64| if logged { x.ln() } else { x };
+        let scaled = |x: f64| if logged { libm::log(x) } else { x };
         let (ends, bend) =
             ((scaled(bounds.0), scaled(bounds.1)), (scaled(high) - scaled(low)) / 10.0);
         let axis = Self { bounds, logged, ends, bend, spread: 0.0 };
@@ -59,22 +59,23 @@ impl Coordinate {
 
     fn parameter(&self, at: f64) -> f64 {
         let (lower, upper) = self.ends;
-        let gap = || at * at / (at.hypot(self.bend) + self.bend);
+        let gap = || at * at / (libm::hypot(at, self.bend) + self.bend);
         let scaled = match (lower.is_finite(), upper.is_finite()) {
-            (true, true) => lower + (upper - lower) * at.sin().powi(2),
+            (true, true) => lower + (upper - lower) * libm::sin(at).powi(2),
             (true, false) => lower + gap(),
             (false, true) => upper - gap(),
             (false, false) => at,
         };
-        (if self.logged { scaled.exp() } else { scaled }).clamp(self.bounds.0, self.bounds.1)
+        (if self.logged { libm::exp(scaled) } else { scaled }).clamp(self.bounds.0, self.bounds.1)
     }
 
     fn position(&self, parameter: f64) -> f64 {
         let (lower, upper) = self.ends;
-        let scaled = if self.logged { parameter.max(f64::MIN_POSITIVE).ln() } else { parameter };
+        let scaled =
+            if self.logged { libm::log(parameter.max(f64::MIN_POSITIVE)) } else { parameter };
         let unfold = |gap: f64| (gap.max(0.0) * (gap + 2.0 * self.bend)).sqrt();
         match (lower.is_finite(), upper.is_finite()) {
-            (true, true) => ((scaled - lower) / (upper - lower)).clamp(0.0, 1.0).sqrt().asin(),
+            (true, true) => libm::asin(((scaled - lower) / (upper - lower)).clamp(0.0, 1.0).sqrt()),
             (true, false) => unfold(scaled - lower),
             (false, true) => unfold(upper - scaled),
             (false, false) => scaled,

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use self::coordinate::Space;
 pub use self::coordinate::quartile_range;
+use self::flats::Noise;
+use self::ridges::Probes;
 use self::search::{Generation, Search};
 use super::{Context, Level, Sampler, Step};
 use crate::prior::Prior;
@@ -19,6 +21,8 @@ use crate::target::Batch;
 use crate::{Error, Result};
 
 mod coordinate;
+mod flats;
+mod ridges;
 mod search;
 mod starts;
 #[cfg(test)]
@@ -52,6 +56,11 @@ pub struct PointSearch {
     /// The best so far.
     #[serde(default)]
     fit: PointFit,
+    #[serde(default)]
+    noise: Noise,
+    /// The search for other points of the same loss, once the least is found.
+    #[serde(default)]
+    probes: Option<Probes>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -64,6 +73,14 @@ struct PointFit {
     /// Where each start ended, one after another, and its loss there.
     ends: Vec<f64>,
     end_losses: Vec<f64>,
+    /// The parameters that can change alone at no cost in loss, and those that can with others.
+    #[serde(default)]
+    flat: Vec<usize>,
+    #[serde(default)]
+    combined: Vec<usize>,
+    /// The parameters that would have to be fixed for the rest to be determined.
+    #[serde(default)]
+    redundant: Vec<usize>,
 }
 
 impl Sampler for PointSearch {
@@ -82,7 +99,7 @@ impl Sampler for PointSearch {
                 outcome => finished = outcome?,
             }
         }
-        if !finished {
+        if self.probes.is_none() {
             self.fit = self.best_so_far(&space);
         }
         let (parameters, values) = (self.fit.parameters.clone(), vec![self.fit.loss]);
@@ -99,6 +116,9 @@ impl Sampler for PointSearch {
 impl PointSearch {
     /// Does one piece of the work, or nothing if it fails, and says whether that was the last.
     fn advance(&mut self, space: &Space, context: &mut Context<'_>) -> Result<bool> {
+        if self.probes.is_some() {
+            return self.probe(context);
+        }
         if self.searches.is_empty() {
             self.searches = self.first_searches(space, context)?;
             return Ok(false);
@@ -122,8 +142,11 @@ impl PointSearch {
                 fit.on_bound.push(index);
             }
         }
-        self.fit = fit;
-        Ok(true)
+        let axes = self.scan_axes(&fit, context)?;
+        fit.flat = (0..axes.len()).filter(|&index| axes[index].is_flat).collect();
+        fit.redundant = fit.flat.clone();
+        (self.fit, self.probes) = (fit, Some(Probes::new(axes)));
+        Ok(false)
     }
 
     /// Takes each search that has not ended through a generation, and says whether there was one.

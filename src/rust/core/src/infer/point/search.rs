@@ -49,7 +49,7 @@ struct Rates {
 impl Rates {
     fn new(dimension: f64) -> Self {
         let parents = parents(dimension);
-        let raw = (1..=parents as usize).map(|rank| ((parents + 0.5) / rank as f64).ln());
+        let raw = (1..=parents as usize).map(|rank| libm::log((parents + 0.5) / rank as f64));
         let total: f64 = raw.clone().sum();
         let weights: Vec<f64> = raw.map(|weight| weight / total).collect();
         let size = crate::infer::weights::kish_size(&weights);
@@ -61,7 +61,7 @@ impl Rates {
 }
 
 fn parents(dimension: f64) -> f64 {
-    (2.0 + 1.5 * dimension.ln()).ceil().max(4.0)
+    (2.0 + 1.5 * libm::log(dimension)).ceil().max(4.0)
 }
 
 impl Search {
@@ -142,7 +142,7 @@ impl Search {
         }
         let length = path.norm_squared() / dimension as f64;
         self.path = path.data.into();
-        self.step *= (rates.path / 2.0 * (length - 1.0)).min(1.0).exp();
+        self.step *= libm::exp((rates.path / 2.0 * (length - 1.0)).min(1.0));
         // Along a direction that the loss ignores, nothing else keeps the step from exploding.
         for (j, row) in shape.row_iter().enumerate() {
             let reach = 50.0 * self.first_steps[j] + (self.mean[j] - self.origin[j]).abs() / 4.0;

@@ -63,7 +63,7 @@ fn draw_group(priors: &[Prior], shrunk: bool, stream: Stream) -> Vec<f64> {
     let mut generator = stream.generator();
     let draw = |prior: &Prior| {
         let (draw, lower) = (prior.draw(&mut generator), prior.bounds().0);
-        let factor = 1e-3f64.powf(generator.random());
+        let factor = libm::pow(1e-3, generator.random());
         if shrunk && lower.is_finite() { lower + factor * (draw - lower) } else { draw }
     };
     priors.iter().cycle().take((30 + 10 * priors.len()) * priors.len()).map(draw).collect()

@@ -8,9 +8,19 @@ use crate::workers::Workers;
 fn minimise(priors: &[Prior], seed: u32, loss: impl Fn(&[f64]) -> f64) -> PointFit {
     let (priors, seed) = (priors.to_vec(), Stream(f64::from(seed)));
     let (mut evaluator, workers) = (FnEvaluator(|x: &[f64], _| loss(x)), Workers::new(1));
-    let (given, searches, restarts, restarted_at, fit) = Default::default();
-    let mut search =
-        PointSearch { priors, seed, starts: 8, given, searches, restarts, restarted_at, fit };
+    let (given, searches, restarts, restarted_at, fit, noise, probes) = Default::default();
+    let mut search = PointSearch {
+        priors,
+        seed,
+        starts: 8,
+        given,
+        searches,
+        restarts,
+        restarted_at,
+        fit,
+        noise,
+        probes,
+    };
     while !search.step(&mut Context::new(&mut evaluator, &workers)).unwrap().finished {}
     search.fit
 }
@@ -50,7 +60,7 @@ fn bounds_are_reached_and_priors_limit_nothing_else() {
         Prior::new(normal, 0.0, f64::INFINITY).unwrap(),
         Prior::new(Family::Loguniform, 1e-12, 1.0).unwrap(),
     ];
-    let loss = |x: &[f64]| x[0] - x[1] + (x[2] - 500.0).powi(2) + (x[3] / 3e-9).ln().powi(2);
+    let loss = |x: &[f64]| x[0] - x[1] + (x[2] - 500.0).powi(2) + libm::log(x[3] / 3e-9).powi(2);
     let fit = minimise(&priors, 1, loss);
     assert_eq!(fit.on_bound, [0, 1]);
     assert_eq!(fit.parameters[..2], [2.0, 0.5]);
