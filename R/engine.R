@@ -10,6 +10,13 @@
 #'   probability `1 - exp(-hazard * dt)`. Inflows are Poisson.
 #' * `engine_gillespie()` simulates every event exactly, also when rates depend on time.
 #'
+#' A unit leaves only at the end of a step, so the chain binomial turns a mean stay of `1 / hazard`
+#' into `dt / (1 - exp(-hazard * dt))`, about half a step more for each stage. Difference equations
+#' keep a mean stay unless it is shorter than a step. When a stay is over a tenth too long,
+#' `simulate()` and [calibration()] give a message of class `tempera_message_coarse_step`, with a
+#' `dt` that would do. They judge the rates in the initial state, with estimated parameters at the
+#' medians of their priors. For one model, the message is repeated only to advise a smaller step.
+#'
 #' A run fails, with its reason, after 100 million events, 10 million steps, or a million scheduled
 #' events or jumps of its rates in time.
 #'
@@ -24,7 +31,7 @@
 #' decay <- compartment_model(flow(X, NULL) ~ 0.5 * X, init = list(X = 100))
 #' simulate(decay, times = 1:2, engine = engine_ode())
 #' simulate(decay, times = 1:2, engine = engine_difference(dt = 0.5))
-#' simulate(decay, times = 1:2, engine = engine_chain_binomial(dt = 0.5), seed = 1)
+#' simulate(decay, times = 1:2, engine = engine_chain_binomial(dt = 0.25), seed = 1)
 #' simulate(decay, times = 1:2, engine = engine_gillespie(), seed = 1)
 #' @name engines
 NULL

@@ -153,6 +153,7 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
     class = "tempera_problem"
   )
   check_loss_weights(problem, call)
+  note_problem_step(problem)
   problem
 }
 

@@ -48,6 +48,7 @@ simulate.tempera_model <- function(object, nsim = 1, seed = NULL, ..., times, pa
   nsim <- max(as.double(nsim), dim(plan$varying)[2])
   check_output_size(nsim * plan$values, call)
   start <- seed_attribute(seed)
+  note_plan_step(plan, engine)
   streams <- from_rust(rust_streams(resolve_seed(seed), nsim))
   result <- rust_simulate(plan$simulation, plan$varying, streams, TRUE, NULL, rust_session(backend))
   result <- from_rust(result, plan$model)

@@ -34,6 +34,9 @@ series_setting <- function() {
   setting
 }
 
+# The data and the fit share one step, so it need not be fine.
+with_any_step <- function(code) suppressMessages(code, classes = "tempera_message_coarse_step")
+
 # A uniform point in the unit ball for each column: a point on the sphere, less two coordinates.
 in_ball <- function(rows, columns, seed) {
   normals <- matrix(r_prior((rows + 2) * columns, prior_normal(0, 1), seed = seed), ncol = columns)
@@ -101,10 +104,10 @@ draw_data_sets <- function(setting, count, seed) {
     setting$priors, seq_along(setting$priors)
   ))
   series <- names(setting$template)[-1]
-  simulated <- simulate(
+  simulated <- with_any_step(simulate(
     setting$model, nsim = runs, seed = seed, times = setting$template$time, parameters = truth,
     engine = setting$engine, outputs = series
-  )
+  ))
   values <- do.call(rbind, lapply(simulated[series], matrix, ncol = runs))
   if (!is.null(setting$blur)) {
     values <- values + setting$blur * in_ball(nrow(values), runs, 10 * seed + 9)
@@ -145,9 +148,9 @@ calibration_ranks <- function(sampler, setting, count, seed) {
   fitted_priors <- if (is.null(setting$fitted_priors)) setting$priors else setting$fitted_priors
   warned <- logical(count)
   ranks <- lapply(seq_len(count), function(index) {
-    problem <- calibration(
+    problem <- with_any_step(calibration(
       setting$model, data_sets[[index]]$data, fitted_priors, engine = setting$engine
-    )
+    ))
     fit <- withCallingHandlers(
       calibration_samplers[[sampler]](problem, seed = 1e5 * seed + index),
       tempera_warning = function(warning) {
