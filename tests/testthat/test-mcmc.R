@@ -73,7 +73,9 @@ test_that("an unfinished ABC chain has no draw outside the tolerance, or no draw
   problem <- calibration(function_model(function(x) x[, 1], TRUE), 0, priors_uniform(a = c(0, 1)))
   largest <- vapply(2^(6:13), function(runs) {
     fit <- tryCatch(
-      suppressWarnings(abc_mcmc(problem, distance_l1(), 0.001, warmup = 0, max_runs = runs, seed = 1)),
+      suppressWarnings(
+        abc_mcmc(problem, distance_l1(), 0.001, warmup = 0, max_runs = runs, seed = 1)
+      ),
       tempera_error_no_sample = function(error) NULL
     )
     max(fit$draws, 0)

@@ -47,7 +47,8 @@ test_that("the factors of a product are named, and count as one degree of freedo
 
   model <- compartment_model(flow(X, NULL) ~ 0 * X, y ~ Poisson(a * b * c), init = list(X = 1))
   beliefs <- priors_uniform(a = c(0, 50), b = c(0.95, 1.05), c = c(1, 1.2))
-  fit <- undetermined_fit(calibration(model, data.frame(time = 1:2, y = 5:6), beliefs), letters[1:3])
+  problem <- calibration(model, data.frame(time = 1:2, y = 5:6), beliefs)
+  fit <- undetermined_fit(problem, c("a", "b", "c"))
   expect_equal(attr(stats::logLik(fit), "df"), 1)
 })
 
