@@ -117,7 +117,7 @@ exit_hazards <- function(simulation, exits, times, sets) {
     parameters = c(simulation$parameters, 0), free = c(simulation$free, flat$parameters - 1L),
     panels = list(list(outputs = seq_along(nodes) - 1L, times = times, window = 1, known = list()))
   )
-  sets <- cbind(rbind(sets, 1e-9), rbind(sets, 2e-9))
+  sets <- cbind(rbind(sets, 1e-6), rbind(sets, 2e-6))
   session <- rust_session(backend_threads(1))
   result <- rust_simulate(frozen, sets, numeric(ncol(sets)), FALSE, NULL, session)
   columns <- result[["value"]]$columns
@@ -127,7 +127,8 @@ exit_hazards <- function(simulation, exits, times, sets) {
   both <- matrix(unlist(columns), length(nodes), byrow = TRUE)
   first <- seq_len(ncol(both) / 2)
   hazards <- both[, first, drop = FALSE]
-  steady <- abs(both[, -first] - hazards) < 0.01 * hazards
+  # `per_capita` stops at 1e9, so such a rate can look steady at the cap.
+  steady <- abs(both[, -first] - hazards) < 0.01 * hazards & hazards < 1e9 - 1
   replace(hazards, is.na(steady) | !steady, 0)
 }
 
