@@ -20,10 +20,25 @@
 #' A run fails, with its reason, after 100 million events, 10 million steps, or a million scheduled
 #' events or jumps of its rates in time.
 #'
+#' @section Small values:
+#' The deterministic engines keep counts and states accurate in relative terms far into an
+#' epidemic's tail, and between epidemics. In the ODE a value below `atol` is held to a relative
+#' error of `10 * rtol` a step, down to 1e-280. A value that rises from zero is held to it from
+#' `atol / 1000` on, so the first counts out of 20 or more stages are rough while below 1e-20.
+#'
+#' A flow from an empty source moves nothing, whatever its formula then gives. In a rate or an
+#' observation model, a share of an empty group, such as `I / (S + I + R)`, is 0.
+#'
+#' @section Conditions on the state:
+#' The ODE finds the moment at which a comparison such as `I > 500` changes, or a rounded value of at
+#' most 100 does. Where the rates on both sides push the state back, it stays at the threshold, and each
+#' side acts for the share of the time that keeps it there. An output that repeats the comparison
+#' then shows either side. A condition that acts through another compartment makes the state swing
+#' about its threshold, and swings smaller than `100 * rtol` of the threshold are averaged.
+#'
 #' @param rtol,atol The relative and absolute error allowed in each step. If a compartment
 #'   starts between 0 and 1, as the seed of a model in proportions does, `atol` is in units of the
-#'   smallest such. A compartment that falls far below `atol` and could grow again, as the infected
-#'   do between epidemics, is held to a relative error of `10 * rtol`, down to 1e-250.
+#'   smallest such.
 #' @param dt The length of a step. Output times must be whole numbers of steps after `t0`.
 #' @return An object of class `tempera_engine`, for the `engine` argument of
 #'   [`simulate()`][simulate.tempera_model] and of a calibration.

@@ -35,8 +35,7 @@ describe_failure <- function(failure, model = NULL) {
     start = start_failure_text(model, value),
     steps = paste0(
       "The run passed the limit of ", format_count(failure$value), " steps or events", when,
-      "; a compartment may be exploding, a rate may be far too high, or a condition on a ",
-      "compartment may be switching on and off at its threshold."
+      "; a compartment may be exploding, or a rate may be far too high."
     ),
     breaks = paste0(
       "The run has more than ", format_count(failure$value), " scheduled events and switches in ",

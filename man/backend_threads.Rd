@@ -10,8 +10,9 @@ backend_threads(n = NULL, ...)
 backend_future(threads = 1, jobs = NULL, ...)
 }
 \arguments{
-\item{n}{The number of threads. The default is \code{getOption("tempera.threads")}, or else every
-core that this process may use.}
+\item{n}{The number of threads. The default is \code{getOption("tempera.threads")}, or else
+\code{\link[parallelly:availableCores]{parallelly::availableCores()}}, which heeds \code{options(mc.cores)}, containers, schedulers such as
+Slurm, and being a future's worker. It is at most \code{OMP_THREAD_LIMIT}.}
 
 \item{...}{Must be empty.}
 
@@ -32,7 +33,9 @@ as a \code{\link[=function_model]{function_model()}}, cannot use threads, and ru
 \code{backend_future()} sends each batch of runs to the workers of your \code{\link[future:plan]{future::plan()}}: other
 processes on this machine, a cluster, or a scheduler through the future.batchtools package. It
 pays when a batch takes a second or more, as with a slow R simulator. Workers need tempera
-installed. The variables and packages that your functions use are sent along.
+installed. The variables, S3 methods and packages that your functions use are sent along, as are
+your \code{\link[=options]{options()}}. A function that computes names, as in \code{get(name)}, is sent the whole workspace.
+Files, environment variables, compiled code and S4 definitions are the worker's own.
 
 One seed gives one result on every backend, with any number of threads or workers.
 }

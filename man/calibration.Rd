@@ -17,7 +17,9 @@ calibration(
   normalize = FALSE,
   replicates = NULL,
   replicate_summary = "mean",
-  ...
+  ...,
+  since = NULL,
+  origin = NULL
 )
 }
 \arguments{
@@ -54,6 +56,12 @@ which makes the loss a function of those values.}
 \item{replicate_summary}{\code{"mean"} or \code{"median"}: how the runs are summarised at each observation.}
 
 \item{...}{Must be empty.}
+
+\item{since}{What a \code{"since_last"} count starts from: \code{"value"} for the series' previous value,
+or the times at which reports were due, such as \code{data$date}. A list named by series gives each
+its own.}
+
+\item{origin}{With dates, the date at which \code{t} is 0.}
 }
 \value{
 A problem, of class \code{tempera_problem}. It is plain data, and can be saved. To change
@@ -83,16 +91,33 @@ Anything else (\code{"01/02/2024"}, \code{"1,234"}) is an error that says how to
 
 \section{Time}{
 
-With dates, \code{t} is the number of days since the earliest row. For evenly spaced dates, \code{t0} is by
-default one spacing before that row. For evenly spaced numbers it is 0, if the first time is
-between 0 and one spacing. In any other case you must give it.
+Times are numbers, dates or date-times, also as text such as \code{"2021-03-28T09:30+02:00"}. An ISO
+week (\code{"2020-W53"}) or a month (\code{"2020-03"}) stands for its last day. Date-times at fixed times
+of day keep to the clocks when those change, so that daily reports stay a day apart; any others
+are spaced by the time that elapsed. Numbers that are multiples of half the model's \code{window},
+rounded, get their exact values back: with \code{window = 1 / 12}, 2020.083 is 2020 + 1 / 12. Times in
+\code{t0}, \code{since} and \link[=predict.tempera_fit]{predict()} are read in the same way.
 
-\code{incidence()} counts over the spacing of the table's times. Where that is ambiguous (uneven
-times, one row, or a series that is coarser than its table), say in the model either
-\code{incidence(flow, window = 7)} or \code{window = "since_last"}. The latter counts from the previous
-value of the series, and the first value counts from \code{t0}. The exception is a series that fills
-most rows of an uneven table, such as monthly counts: there an \code{NA} is a missing count, and the
-next value does not absorb it.
+With dates, \code{t} is the number of days since \code{origin}, by default the earliest row. For evenly
+spaced dates, \code{t0} is by default one spacing before the origin. For evenly spaced numbers it is
+0, if the first time is between 0 and one spacing. In any other case you must give it. Where
+either default would rest on rows that hold only \code{NA}, an error asks for the argument.
+}
+
+\section{Counts and \code{NA}}{
+\tabular{lll}{
+   In the model \tab Each value counts \tab An \code{NA}, or an absent row \cr
+   \code{incidence(flow)} \tab Over the spacing of the table's times \tab Is a missing count \cr
+   \code{incidence(flow, window = 7)} \tab Over that window \tab Is a missing count \cr
+   \code{window = "since_last"} \tab From the previous value, or \code{t0} \tab Is part of the next value \cr
+   The same, with times in \code{since} \tab From the last report that was due \tab Is a missing count \cr
+}
+
+
+Where the data could be meant otherwise, an error asks. \code{incidence(flow)} asks for a window if
+the times are uneven, or if the gaps in a series look planned, as with weekends or a change to
+weekly reports. \code{"since_last"} asks for \code{since} if a series skips rows of an uneven table, such
+as one of monthly counts.
 }
 
 \section{Losses}{

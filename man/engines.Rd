@@ -19,8 +19,7 @@ engine_gillespie(...)
 \arguments{
 \item{rtol, atol}{The relative and absolute error allowed in each step. If a compartment
 starts between 0 and 1, as the seed of a model in proportions does, \code{atol} is in units of the
-smallest such. A compartment that falls far below \code{atol} and could grow again, as the infected
-do between epidemics, is held to a relative error of \code{10 * rtol}, down to 1e-250.}
+smallest such.}
 
 \item{...}{Must be empty.}
 
@@ -44,13 +43,40 @@ probability \code{1 - exp(-hazard * dt)}. Inflows are Poisson.
 \item \code{engine_gillespie()} simulates every event exactly, also when rates depend on time.
 }
 
+A unit leaves only at the end of a step, so the chain binomial turns a mean stay of \code{1 / hazard}
+into \code{dt / (1 - exp(-hazard * dt))}, about half a step more for each stage. Difference equations
+keep a mean stay unless it is shorter than a step. When a stay is over a tenth too long,
+\code{simulate()} and \code{\link[=calibration]{calibration()}} give a message of class \code{tempera_message_coarse_step}, with a
+\code{dt} that would do. They judge the rates in the initial state, with estimated parameters at the
+medians of their priors. For one model, the message is repeated only to advise a smaller step.
+
 A run fails, with its reason, after 100 million events, 10 million steps, or a million scheduled
 events or jumps of its rates in time.
 }
+\section{Small values}{
+
+The deterministic engines keep counts and states accurate in relative terms far into an
+epidemic's tail, and between epidemics. In the ODE a value below \code{atol} is held to a relative
+error of \code{10 * rtol} a step, down to 1e-280. A value that rises from zero is held to it from
+\code{atol / 1000} on, so the first counts out of 20 or more stages are rough while below 1e-20.
+
+A flow from an empty source moves nothing, whatever its formula then gives. In a rate or an
+observation model, a share of an empty group, such as \code{I / (S + I + R)}, is 0.
+}
+
+\section{Conditions on the state}{
+
+The ODE finds the moment at which a comparison such as \code{I > 500} changes, or a rounded value of at
+most 100 does. Where the rates on both sides push the state back, it stays at the threshold, and each
+side acts for the share of the time that keeps it there. An output that repeats the comparison
+then shows either side. A condition that acts through another compartment makes the state swing
+about its threshold, and swings smaller than \code{100 * rtol} of the threshold are averaged.
+}
+
 \examples{
 decay <- compartment_model(flow(X, NULL) ~ 0.5 * X, init = list(X = 100))
 simulate(decay, times = 1:2, engine = engine_ode())
 simulate(decay, times = 1:2, engine = engine_difference(dt = 0.5))
-simulate(decay, times = 1:2, engine = engine_chain_binomial(dt = 0.5), seed = 1)
+simulate(decay, times = 1:2, engine = engine_chain_binomial(dt = 0.25), seed = 1)
 simulate(decay, times = 1:2, engine = engine_gillespie(), seed = 1)
 }

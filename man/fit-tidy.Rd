@@ -7,11 +7,25 @@
 \alias{augment.tempera_fit}
 \title{Tidy tables of a fit}
 \usage{
-tidy.tempera_fit(x, conf.int = TRUE, conf.level = 0.95, ...)
+tidy.tempera_fit(
+  x,
+  conf.int = TRUE,
+  conf.level = 0.95,
+  exponentiate = FALSE,
+  ...
+)
 
 glance.tempera_fit(x, ...)
 
-augment.tempera_fit(x, conf.level = 0.95, ndraws = NULL, seed = NULL, ...)
+augment.tempera_fit(
+  x,
+  conf.level = 0.95,
+  ndraws = NULL,
+  seed = NULL,
+  ...,
+  data = NULL,
+  newdata = NULL
+)
 }
 \arguments{
 \item{x}{A fit or a \code{\link[=point_fit]{point_fit()}}.}
@@ -20,10 +34,17 @@ augment.tempera_fit(x, conf.level = 0.95, ndraws = NULL, seed = NULL, ...)
 
 \item{conf.level}{The probability that an interval holds.}
 
+\item{exponentiate}{Whether to exponentiate the estimates and intervals, for parameters that are
+logs. As in broom, \code{std.error} stays on the log scale.}
+
 \item{...}{Must be empty.}
 
 \item{ndraws, seed}{The number of predictive runs and their seed, as in
 \link[=predict.tempera_fit]{predict()}.}
+
+\item{data}{The data frame that was fitted. Its columns are added to each observation's row.}
+
+\item{newdata}{Must be \code{NULL}. For other times, use \link[=predict.tempera_fit]{predict()}.}
 }
 \value{
 A data frame.

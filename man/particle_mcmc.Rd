@@ -75,6 +75,10 @@ walk with draws from a fitted mixture, on a scale where every prior is a standar
 adapt during the warm-up, and are then fixed. The chains' proposals are evaluated together, in
 one batch.
 
+No draw is outside the tolerance or has a likelihood of zero. A chain that is still at such a
+start after the warm-up joins another chain. If all are, the warm-up goes on until one leaves,
+and it is an error if none has within \code{iterations} more.
+
 You get a warning when a chain sticks, when R-hat is above 1.05, or when an effective size is
 below 100. \code{fit$diagnostics} holds \code{rhat} and \code{chain_effective_sizes} for each parameter, and
 \code{chain_acceptance} for each chain.

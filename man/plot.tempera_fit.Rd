@@ -21,7 +21,7 @@ bar for the median and the 90\% interval.
 \item \code{"pairs"}: draws of each pair of parameters, which show what the data cannot tell apart.
 With more than eight variables, their correlations.
 \item \code{"fit"}: the data over the bands of runs from the posterior. \link[=predict.tempera_fit]{predict()}
-gives more control.
+gives more control. The noise of the observation models is fresh, also for ABC's kept runs.
 \item \code{"diagnostics"}: the sampler's progress by step; for Markov chains, their traces; for a
 sample made in one step, the distances it kept.
 }}

@@ -61,7 +61,8 @@ start ended: several at the least loss suggest that it is the global minimum.}
 \value{
 A fit of class \code{tempera_point}, for \code{coef()}, \code{predict()}, \code{plot()} and, when the loss is
 \code{"nll"}, \code{logLik()} and \code{AIC()}. It holds the least \verb{$loss}, whether the search \verb{$converged},
-the names of the parameters \verb{$on_bound}, and \verb{$starts}, a data frame of where each start ended.
+the names of the parameters \verb{$on_bound} and \verb{$undetermined}, and \verb{$starts}, a data frame of
+where each start ended.
 }
 \description{
 Minimises the problem's loss within the priors' bounds. With observation models and the default
@@ -78,6 +79,21 @@ until it gains nothing.
 
 If a budget or Ctrl-C ends the search, the fit is the best point so far, and \code{\link[=resume]{resume()}} goes on.
 }
+\section{Undetermined parameters}{
+
+The search ends by looking for other values with the same loss. It moves each parameter alone,
+which finds those that have no effect, and those whose loss is flat on a stretch or to one side.
+It then holds each at another value and refits the rest, which finds those that are determined
+only in combination, such as the factors of a product. For random runs, "the same" allows for the
+roughness of the loss, and only a wide stretch counts as flat.
+
+Such parameters are named in a warning and in \verb{$undetermined}. Their values are one choice among
+many, and the tables of \code{print()}, \code{summary()} and \code{tidy()} gain a column \code{determined}, which is
+\code{NA} for a quantity that is derived from them. \code{logLik()} counts one degree of freedom for each
+combination that is determined. A parameter that is not named may still be very uncertain, and
+separate minima of equal loss show only in \verb{$starts}.
+}
+
 \examples{
 seir <- compartment_model(
   flow(S, E) ~ R0 / 1.1 * S * I / 370,

@@ -18,6 +18,7 @@
   noise = TRUE,
   newdata = NULL,
   from = NULL,
+  keep_events = NULL,
   backend = backend_threads()
 )
 
@@ -44,8 +45,7 @@ value for each draw, as in \code{list(beta = ~ 0.5 * beta)}.}
 
 \item{inputs}{A named list of \code{\link[=time_series]{time_series()}} that replace the model's.}
 
-\item{events}{A list of \code{\link[=at_time]{at_time()}} events that replaces all of the model's. To add to
-them, pass \code{c(model$events, list(...))}.}
+\item{events}{A list of \code{\link[=at_time]{at_time()}} events.}
 
 \item{ndraws}{The number of runs.}
 
@@ -54,14 +54,20 @@ and are paired; for \code{prior_predictive()} it is drawn from R's generator.}
 
 \item{...}{Must be empty.}
 
-\item{outputs}{Names of the compartments, definitions and outputs to report; by default all.}
+\item{outputs}{Names of the compartments, definitions and outputs to report; by default all.
+Their values do not depend on which others are asked for.}
 
 \item{noise}{Whether to add the noise of the observation models. \code{FALSE} gives their means.}
 
 \item{newdata}{A data frame with a time column named as the data's, and a column for each known
 value.}
 
-\item{from}{\code{"filtered"}, the default for a fit by particle filter, or \code{"start"}.}
+\item{from}{\code{"filtered"} goes on from a past that agrees with the data, and is the default for
+the stochastic fits described below. \code{"start"} runs the model afresh.}
+
+\item{keep_events}{\code{TRUE} adds \code{events} to the model's own, and \code{FALSE} puts them in their place.
+It is needed when the model has events and \code{events} holds only new ones. Otherwise \code{events} is
+the whole list, as in \code{c(model$events, list(...))}, or \code{list()} for none.}
 
 \item{backend}{Where runs are computed: \code{\link[=backend_threads]{backend_threads()}} or \code{\link[=backend_future]{backend_future()}}.}
 
@@ -85,11 +91,18 @@ Predictions from one fit with the same \code{ndraws} and \code{seed} are paired:
 same draw and the same random numbers. \code{\link[=compare_scenarios]{compare_scenarios()}} gives their differences.
 }
 
-\section{Fits by particle filter}{
+\section{Stochastic models}{
 
 When a particle filter gave the likelihood, each run follows a path that the filter drew given
-the data, and goes on from where that path ends. A scenario then takes effect only after the last
-observation. To ask what would have happened, use \code{from = "start"}, for the baseline too.
+the data. When ABC fitted a compartment model on a stochastic engine, each run repeats one that
+the fit kept, with its simulated observations. Either way it goes on from the last observation
+with random numbers of its own. For an adjusted fit, or one whose runs this release cannot
+repeat, the model is run at each draw until it comes within the tolerance, which can take about
+as long as the fit did. A \code{\link[=function_model]{function_model()}} has no state to go on from, and is run afresh.
+
+A scenario leaves that past as it was. New parameters and inputs apply after the last
+observation. An event may be at that time or later, and an earlier one is an error. To ask what
+would have happened, use \code{from = "start"}, for the baseline too.
 }
 
 \section{An estimated start}{

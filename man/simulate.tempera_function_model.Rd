@@ -20,7 +20,7 @@ one platform, one seed gives one result on every backend.}
 }
 \value{
 A data frame with the columns \code{run}, \code{time} (the position in the function's result) and
-\code{value}.
+\code{value}. Its \code{"seed"} attribute is as \code{\link[stats:simulate]{stats::simulate()}} describes.
 }
 \description{
 Calls a \code{\link[=function_model]{function_model()}} as the fitting methods do, which is a quick way to check it.

@@ -37,12 +37,13 @@ frame with a row for each run. A name is a whole parameter or one level, such as
 \item{t0}{The start: a number, a date, or a one-sided formula of parameters, such as \code{~ -tau}.}
 
 \item{outputs}{The names of the columns to return, by default all. \code{"I"} gives every level of a
-stratified compartment, and \code{"I[old]"} one.}
+stratified compartment, and \code{"I[old]"} one. Their values do not depend on which are asked for.}
 
 \item{backend}{The threads to use; see \code{\link[=backend_threads]{backend_threads()}}.}
 }
 \value{
 A data frame with \code{run}, \code{time} and a column for each compartment, definition and output.
+Its \code{"seed"} attribute is as \code{\link[stats:simulate]{stats::simulate()}} describes.
 }
 \description{
 Runs a model, with the noise of its observation models. One seed gives one result for any number

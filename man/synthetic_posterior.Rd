@@ -24,8 +24,8 @@ synthetic_posterior(
 \item{summaries}{As in \code{\link[=distance_summaries]{distance_summaries()}}: names of \code{\link[=epidemic_summaries]{epidemic_summaries()}}, a function of a
 data set, the result of \code{\link[=learn_summaries]{learn_summaries()}}, or a list of these.}
 
-\item{replicates}{The runs for each parameter set: by default 20 for each summary, and at least
-100. Fewer make the posterior a little too wide.}
+\item{replicates}{The runs for each parameter set: by default 100 for each summary, and at least
+200. With few, the fit cannot be local, and is close to one Gaussian.}
 
 \item{particles}{The size of the sample.}
 
@@ -51,14 +51,24 @@ session. There is never one in a knitted document.}
 }
 \value{
 A fit of class \code{tempera_synthetic}. Its \code{log_evidence} is that of the summaries, and not
-of the data.
+of the data: a probability for discrete summaries, and a density for continuous ones.
 }
 \description{
-At each parameter set, simulates \code{replicates} data sets, fits a Gaussian to their summaries, and
-uses its density at the observed summaries as the likelihood (Wood 2010). It needs no tolerance,
-but does need summaries that are roughly Gaussian. The sampler is that of \code{\link[=bayes_posterior]{bayes_posterior()}}.
+At each parameter set, simulates \code{replicates} data sets, and estimates from them the probability
+or density of the observed summaries. It needs no tolerance, and the summaries may be skewed,
+discrete or have several modes, as those of outbreaks that can die out do. The sampler is that of
+\code{\link[=bayes_posterior]{bayes_posterior()}}.
 }
 \details{
+\itemize{
+\item Where runs often hit the observed value of a summary exactly, the estimate is the share that
+do, which is unbiased. The runs from the priors decide which summaries are matched so.
+\item The other summaries get one Gaussian (Wood 2010), at each set where they look Gaussian,
+if need be after a square root or a log.
+\item Elsewhere the Gaussian is fitted only to the runs near the data (Loader 1996). This is an
+approximation, which is best with few summaries and improves with more \code{replicates}.
+}
+
 A summary that has one value in all runs of a parameter set rules that set out, unless it is the
 observed value. Failed runs lower a set's likelihood by their share.
 }
@@ -67,10 +77,12 @@ model <- compartment_model(death = flow(X, NULL) ~ rate * X, deaths ~ incidence(
   init = list(X = 100)
 )
 data <- data.frame(time = 1:4, deaths = c(27, 18, 15, 9))
-problem <- calibration(model, data, priors(rate = prior_gamma(2, 4)), engine_chain_binomial(1))
+problem <- calibration(model, data, priors(rate = prior_gamma(2, 4)), engine_gillespie())
 synthetic_posterior(problem, "total", particles = 200, seed = 1)
 }
 \references{
 Wood, S.N. (2010). Statistical inference for noisy nonlinear ecological dynamic
 systems. \emph{Nature} 466, 1102-1104.
+
+Loader, C.R. (1996). Local likelihood density estimation. \emph{Annals of Statistics} 24, 1602-1618.
 }

@@ -14,7 +14,8 @@ time_series(
 }
 \arguments{
 \item{time}{Distinct times, as numbers or dates, in any order. Text is read as in
-\code{\link[=calibration]{calibration()}}. Dates need data or output times that are dates too.}
+\code{\link[=calibration]{calibration()}}, so a week or a month is its last day: for a value that holds through a month,
+give the day on which it starts. Dates need data or output times that are dates too.}
 
 \item{value}{A value for each time. For an input that varies by level, a matrix or data frame
 with a row for each time and a column named after each level of one stratum.}
