@@ -2,9 +2,9 @@
 
 use extendr_api::prelude::*;
 use tempera_core::error::ensure_intact;
-use tempera_core::infer::abc::Runs;
+use tempera_core::evaluate::summary::Summary;
+use tempera_core::infer::abc::Draws;
 use tempera_core::prior::Prior;
-use tempera_core::target::summary::Summary;
 
 use crate::convert::{doubles, from_r, respond};
 use crate::session::workers_from_r;
@@ -15,7 +15,7 @@ fn rust_prior_runs(priors: Robj, seed: Robj, first: Robj, count: Robj, session: 
         let priors: Vec<Prior> = from_r(&priors)?;
         let first: usize = from_r(&first)?;
         let places = first..first + from_r::<usize>(&count)?;
-        let runs = Runs::from_priors(&priors, from_r(&seed)?, places, &workers_from_r(&session)?)?;
+        let runs = Draws::from_priors(&priors, from_r(&seed)?, places, &workers_from_r(&session)?)?;
         let streams = runs.streams.iter().map(|stream| stream.0).collect_robj();
         Ok(list!(parameters = runs.parameters, streams = streams).into())
     })

@@ -3,8 +3,8 @@
 use extendr_api::prelude::*;
 use rand::RngExt;
 use tempera_core::error::ensure_intact;
+use tempera_core::evaluate::{Batch, Evaluations, Evaluator};
 use tempera_core::stream::{Purpose, Stream};
-use tempera_core::target::{Batch, Evaluations, Evaluator};
 use tempera_core::workers::Workers;
 use tempera_core::{Error, Result};
 

@@ -3,8 +3,8 @@
 use extendr_api::prelude::*;
 use tempera_core::Result;
 use tempera_core::error::ensure_intact;
+use tempera_core::evaluate::{Batch, Evaluations, Evaluator, Measure, ModelEvaluator, Pace};
 use tempera_core::stream::Stream;
-use tempera_core::target::{Batch, Evaluations, Evaluator, Measure, ModelEvaluator, Pace};
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};

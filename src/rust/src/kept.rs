@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use extendr_api::prelude::*;
 use tempera_core::Result;
-use tempera_core::simulation::Simulation;
+use tempera_core::model::Simulation;
 use tempera_core::simulator::Simulator;
 
 use crate::convert::{doubles, field, from_r};

@@ -1,7 +1,7 @@
 //! A failed allocation aborts the process, so large jobs ask first.
 
 use extendr_api::prelude::*;
-use tempera_core::simulator::MAX_VALUES;
+use tempera_core::limits::MAX_VALUES;
 
 // Whether this process could reserve `bytes`. No page is touched, so it is quick at any size.
 #[extendr]

@@ -3,7 +3,7 @@
 use extendr_api::prelude::*;
 use tempera_core::error::ensure_intact;
 use tempera_core::infer::describe::describe_variables;
-use tempera_core::infer::weights::weighted_quantiles;
+use tempera_core::weights::weighted_quantiles;
 
 use crate::convert::{doubles, respond};
 use crate::session::workers_from_r;

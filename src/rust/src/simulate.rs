@@ -5,12 +5,12 @@ use std::sync::Mutex;
 use extendr_api::prelude::*;
 use tempera_core::Result;
 use tempera_core::error::Failure;
+use tempera_core::evaluate::Target;
 use tempera_core::history::Continuation;
+use tempera_core::model::Simulation;
 use tempera_core::observe::Readout;
 use tempera_core::shared_slice::SharedSlice;
-use tempera_core::simulation::Simulation;
 use tempera_core::simulator::{Outcome, Request, Runs, Simulator, check_size};
-use tempera_core::target::Target;
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};

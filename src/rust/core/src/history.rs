@@ -2,8 +2,8 @@
 
 use crate::engine::{Block, Path};
 use crate::error::{Failure, ensure_intact};
+use crate::model::Simulation;
 use crate::observe::{Data, Observer};
-use crate::simulation::Simulation;
 use crate::simulator::{Runs, Simulator, check_size};
 use crate::workers::Workers;
 use crate::{Error, Result};

@@ -6,17 +6,20 @@
 
 pub mod engine;
 pub mod error;
+pub mod evaluate;
+pub mod family;
+pub mod filter;
 pub mod history;
 pub mod infer;
 pub mod lanes;
+pub mod limits;
 pub mod model;
 pub mod observe;
 pub mod prior;
 pub mod shared_slice;
-pub mod simulation;
 pub mod simulator;
 pub mod stream;
-pub mod target;
+pub mod weights;
 pub mod workers;
 
 pub use error::{Error, Result};

@@ -6,15 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::engine::{Block, Dynamics, Path, Stops};
 use crate::error::{Failure, ensure_intact};
 use crate::lanes::CHUNK;
-use crate::observe::{Data, Filter, Observer, Reader, Reading, Readout};
-use crate::simulation::Simulation;
+use crate::limits::MAX_VALUES;
+use crate::model::Simulation;
+use crate::observe::{Observer, Reader, Reading, Readout};
 use crate::stream::Stream;
 use crate::workers::Workers;
 use crate::{Error, Result};
 
-/// The most values that one call returns: 4 GB of them.
-pub const MAX_VALUES: usize = 500_000_000;
-const MAX_FILTER_VALUES: usize = 100_000_000;
 /// How often, at most, a run is screened, and the fewest stops between two screenings.
 const SCREENINGS: usize = 16;
 const STOPS_BETWEEN_SCREENINGS: usize = 4;
@@ -183,37 +181,5 @@ impl Simulator {
                 refill(&mut block, lane, &mut held[lane]);
             }
         }
-    }
-
-    /// Gives each run a particle filter to itself, and returns what `task` makes of it.
-    pub fn filter<T: Send>(
-        &self,
-        (parameters, streams): (&[f64], &[Stream]),
-        (data, particles, keep_paths): (&Data, usize, bool),
-        workers: &Workers,
-        task: impl Fn(&mut Filter<'_>, &[f64], Stream) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        self.check_parameters(parameters, streams.len())?;
-        ensure_intact(
-            particles > 0 && self.dynamics.is_stochastic(),
-            "a filter needs particles and a stochastic engine",
-        )?;
-        let memory = Filter::memory(self, keep_paths);
-        if self.dynamics.lane_size(memory).saturating_mul(particles) > MAX_FILTER_VALUES {
-            return Err(Error::Limit(format!(
-                "A filter of {particles} particles would need over 800 MB for this model."
-            )));
-        }
-        let mut results: Vec<Option<T>> = streams.iter().map(|_| None).collect();
-        let new_filter = || Filter::new(self, data, particles, memory, workers);
-        workers.for_each_with(
-            results.iter_mut().enumerate(),
-            new_filter,
-            |filter, (run, result)| {
-                *result = Some(task(filter, self.parameters_of(parameters, run), streams[run])?);
-                Ok(())
-            },
-        )?;
-        Ok(results.into_iter().flatten().collect())
     }
 }

@@ -3,8 +3,6 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-
 use super::gillespie::Gillespie;
 use super::method::{Method, Parts};
 use super::ode::Ode;
@@ -16,29 +14,11 @@ use super::{Stops, Trace, supply};
 use crate::Result;
 use crate::error::{Cause, Failure, ensure_intact};
 use crate::lanes::{CHUNK, Layout, MAX_CHUNKS, Machine, Program, Row, View};
+use crate::limits::MAX_COUNT;
 use crate::model::{
-    Compiler, Expr, Graph, Leaf, Network, NodeId, Noise, Switches, Translator, Uses,
-    with_empty_shares,
+    Compiler, Engine, Expr, Graph, Leaf, Network, NodeId, Noise, Simulation, Switches, Translator,
+    Uses, with_empty_shares,
 };
-use crate::simulation::Simulation;
-
-/// Above this, doubles skip whole numbers.
-pub const MAX_COUNT: f64 = (1_u64 << 53) as f64;
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Engine {
-    Ode { rtol: f64, atol: f64 },
-    Difference { dt: f64 },
-    ChainBinomial { dt: f64 },
-    Gillespie,
-}
-
-impl Engine {
-    pub fn is_stochastic(self) -> bool {
-        matches!(self, Self::ChainBinomial { .. } | Self::Gillespie)
-    }
-}
 
 /// What a trace holds: these states, and then these counters.
 #[derive(Debug)]

@@ -23,5 +23,5 @@ mod trace;
 mod troughs;
 
 pub use block::{Block, Path};
-pub use dynamics::{Dynamics, Engine, MAX_COUNT, Tracked};
+pub use dynamics::{Dynamics, Tracked};
 pub use trace::{Stops, Trace};

@@ -3,14 +3,13 @@
 
 use fearless_simd::prelude::*;
 
-use super::dynamics::MAX_COUNT;
 use super::method::{MAX_STEPS, Method, Parts, explosion, fail_for_rates, unusable_lanes};
 use super::{Block, Stops, supply};
 use crate::error::ensure_intact;
 use crate::lanes::math::splat;
 use crate::lanes::{CHUNK, LaneSet, Mask, Op, Program, Row, dispatch};
-use crate::model::{Expr, Leaf};
-use crate::simulation::Simulation;
+use crate::limits::MAX_COUNT;
+use crate::model::{Expr, Leaf, Simulation};
 use crate::workers::Workers;
 use crate::{Error, Result};
 

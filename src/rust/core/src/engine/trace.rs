@@ -5,6 +5,7 @@ use std::cell::Cell;
 use fearless_simd::prelude::*;
 
 use crate::lanes::{CHUNK, Floats};
+use crate::limits::TIME_BLUR;
 
 /// Increasing times. Stop 0 is before every start, so it always holds the initial state.
 #[derive(Debug, Clone)]
@@ -20,7 +21,7 @@ pub struct Stops {
 impl Stops {
     pub fn new(times: impl Iterator<Item = f64>, t0: f64) -> Self {
         let mut times: Vec<f64> = times.filter(|time| time.is_finite()).collect();
-        let blur = 1e-12 * times.iter().fold(t0.abs(), |largest, time| largest.max(time.abs()));
+        let blur = TIME_BLUR * times.iter().fold(t0.abs(), |largest, time| largest.max(time.abs()));
         times.push(f64::NEG_INFINITY);
         times.sort_by(f64::total_cmp);
         times.dedup_by(|next, kept| *next - *kept <= blur);

@@ -5,8 +5,8 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::weights::kish_size;
 use crate::stream::Generator;
+use crate::weights::kish_size;
 
 /// With fewer, there is little noise, and too few eigenvalues to tell it by.
 const DENOISED_DIMENSIONS: usize = 10;

@@ -1,7 +1,7 @@
 //! The statistics that tables and bands report for weighted runs.
 
 use crate::Result;
-use crate::infer::weights::{kish_size, weighted_mean, weighted_quantiles, weighted_variance};
+use crate::weights::{kish_size, weighted_mean, weighted_quantiles, weighted_variance};
 use crate::workers::Workers;
 
 /// About this many values make a task worth handing to a thread.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use statrs::function::gamma::ln_gamma;
 
 use super::covariance::Ellipsoid;
-use super::weights::log_sum_exp;
 use crate::stream::Generator;
+use crate::weights::log_sum_exp;
 
 mod fit;
 

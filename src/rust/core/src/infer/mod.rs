@@ -12,6 +12,5 @@ mod replicated;
 mod sampler;
 pub mod smc;
 pub mod synthetic;
-pub mod weights;
 
-pub use sampler::{Context, Ledger, Level, Sampler, Step};
+pub use sampler::{Context, Ledger, Sample, Sampler, Step};

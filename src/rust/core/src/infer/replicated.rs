@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use crate::evaluate::Batch;
 use crate::stream::Stream;
-use crate::target::Batch;
 
 /// The parameters and streams of `count` runs for each of `sets`, set after set.
 pub fn replicate(batch: Batch<'_>, sets: Range<usize>, count: usize) -> (Vec<f64>, Vec<Stream>) {

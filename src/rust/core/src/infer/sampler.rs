@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::FailureCount;
+use crate::evaluate::{Batch, Evaluator};
 use crate::stream::Stream;
-use crate::target::{Batch, Evaluator};
 use crate::workers::Workers;
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ pub trait Sampler: Serialize + DeserializeOwned {
 #[derive(Debug, Default, Serialize)]
 pub struct Step {
     /// The sample this step completed, if any. It replaces an earlier one at the same level.
-    pub level: Option<Level>,
+    pub level: Option<Sample>,
     pub finished: bool,
     /// Why the sampler finished before its last level, as a code such as `min_acceptance`.
     pub stop_reason: Option<String>,
@@ -39,7 +39,7 @@ impl Step {
 
 /// A weighted sample at one temperature or tolerance.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Level {
+pub struct Sample {
     pub level: f64,
     /// On the user's scale, particle after particle.
     pub parameters: Vec<f64>,

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use self::support::Support;
 use super::replicated::replicate;
 use super::{Context, Sampler, Step};
-use crate::target::summary::Summary;
-use crate::target::{Batch, Evaluations, Evaluator};
+use crate::evaluate::summary::Summary;
+use crate::evaluate::{Batch, Evaluations, Evaluator};
 use crate::{Error, Result};
 
 /// The simulated values held at once.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::observe::Family;
+use crate::family::Family;
 
 /// An index into the model's graph.
 pub type NodeId = usize;

@@ -1,10 +1,10 @@
 //! Turns the nodes of a description into expressions, with the values of fixed parameters.
 
+use super::Simulation;
 use super::{Expr, Graph, Input, Leaf, Model, NodeId};
 use crate::Error;
 use crate::error::ensure_intact;
 use crate::lanes::Op;
-use crate::simulation::Simulation;
 
 /// How `gamma_noise()` reads.
 #[derive(Clone, Copy, PartialEq)]

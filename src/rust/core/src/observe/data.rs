@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use fearless_simd::{Level, prelude::*};
 
-use super::family::{Rising, negative_binomial_kernel, poisson_kernel};
-use super::{Family, Observer};
+use super::Observer;
+use crate::family::{Family, Rising, negative_binomial_kernel, poisson_kernel};
 use crate::lanes::math::{ln, ln1p, splat};
 use crate::lanes::{CHUNK, Floats, dispatch};
 
@@ -24,7 +24,7 @@ impl Data {
     /// Gives `take` each lane's log density, or `None` if its arguments are out of range. The
     /// lane's observation is at `place_of(lane)`.
     #[inline]
-    pub(super) fn log_densities(
+    pub(crate) fn log_densities(
         &self,
         (family, level): (Family, Level),
         [a, b, c]: [&[Cell<f64>]; 3],

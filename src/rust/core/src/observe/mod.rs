@@ -1,14 +1,11 @@
-//! From a run's trace to its observations: windows, observation models, and the particle filter.
+//! From a run's trace to its observations: windows, noise and log densities.
 
 mod data;
-mod family;
-mod filter;
 mod observer;
 mod reader;
 mod sliding_sum;
 
 pub use data::Data;
-pub use family::Family;
-pub use filter::Filter;
 pub use observer::Observer;
+pub(crate) use reader::arguments_of;
 pub use reader::{Reader, Reading, Readout};

@@ -3,16 +3,19 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Family;
 use crate::Result;
-use crate::engine::{Engine, Stops, Tracked};
+use crate::engine::{Stops, Tracked};
 use crate::error::ensure_intact;
+use crate::family::Family;
 use crate::lanes::{Layout, Program, Row};
-use crate::model::{Compiler, Expr, Graph, Leaf, Noise, Shape, Translator, with_empty_shares};
-use crate::simulation::{Panel, Simulation};
+use crate::limits::TIME_BLUR;
+use crate::model::{
+    Compiler, Engine, Expr, Graph, Leaf, Noise, Panel, Shape, Simulation, Translator,
+    with_empty_shares,
+};
 
 /// Where a leaf's value comes from at each of a panel's times.
-pub(super) enum Source {
+pub(crate) enum Source {
     /// A tracked variable.
     Level(usize),
     /// The rise in a total of whole units, over one of the panel's windows.
@@ -28,7 +31,7 @@ pub(super) enum Source {
     Given(Vec<f64>),
 }
 
-pub(super) struct Series {
+pub(crate) struct Series {
     pub output: usize,
     pub family: Family,
     /// The place of its first value among a run's.
@@ -37,7 +40,7 @@ pub(super) struct Series {
     pub undefined: usize,
 }
 
-pub(super) struct CompiledPanel {
+pub(crate) struct CompiledPanel {
     pub times: Vec<f64>,
     pub stops: Vec<usize>,
     /// For each window, the stop at which it begins for each time.
@@ -50,8 +53,8 @@ pub(super) struct CompiledPanel {
 }
 
 pub struct Observer {
-    pub(super) layout: Layout,
-    pub(super) panels: Vec<CompiledPanel>,
+    pub(crate) layout: Layout,
+    pub(crate) panels: Vec<CompiledPanel>,
     /// The number of values in a run.
     pub count: usize,
 }
@@ -81,7 +84,7 @@ fn window_starts(simulation: &Simulation, times: &[f64], width: f64) -> Vec<Opti
             .collect();
     }
     let start = |&time: &f64| {
-        let (start, blur) = (time - width, 1e-12 * time.abs().max(width));
+        let (start, blur) = (time - width, TIME_BLUR * time.abs().max(width));
         match simulation.model.start {
             None if start < simulation.t0 - blur => None,
             None if start <= simulation.t0 + blur => Some(f64::NEG_INFINITY),

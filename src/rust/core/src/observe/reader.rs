@@ -8,9 +8,10 @@ use fearless_simd::Level;
 
 use super::observer::{CompiledPanel, Series, Source};
 use super::sliding_sum::SlidingSum;
-use super::{Data, Family, Observer};
+use super::{Data, Observer};
 use crate::engine::Trace;
 use crate::error::{Cause, Failure};
+use crate::family::Family;
 use crate::lanes::{CHUNK, MAX_CHUNKS, Machine, View};
 use crate::stream::{Generator, Stream};
 
@@ -51,7 +52,7 @@ pub struct Reading {
 
 pub struct Reader<'a> {
     observer: &'a Observer,
-    pub(super) machine: Machine<'a>,
+    pub(crate) machine: Machine<'a>,
     readout: Readout<'a>,
     /// Whether NaN is a failure, as it is when values are compared with data.
     strict: bool,
@@ -138,7 +139,7 @@ impl<'a> Reader<'a> {
     /// Computes a panel's arguments in `lanes` lanes. `time_of` says which of the panel's times a
     /// lane holds, and `recorded` gives a lane's tracked variable at a stop.
     #[inline]
-    pub(super) fn evaluate(
+    pub(crate) fn evaluate(
         &self,
         panel: &CompiledPanel,
         lanes: usize,
@@ -233,7 +234,7 @@ impl<'a> Reader<'a> {
 
 /// The three arguments of a panel's series, in each of `lanes` lanes.
 #[inline]
-pub(super) fn arguments_of<'v>(
+pub(crate) fn arguments_of<'v>(
     view: View<'v>,
     panel: &CompiledPanel,
     series: usize,

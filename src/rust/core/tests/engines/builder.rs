@@ -3,11 +3,10 @@
 use std::sync::Mutex;
 
 use fearless_simd::Level;
-use tempera_core::engine::Engine;
 use tempera_core::error::Failure;
-use tempera_core::model::{Model, NodeId};
-use tempera_core::observe::{Family, Readout};
-use tempera_core::simulation::{Panel, Simulation};
+use tempera_core::family::Family;
+use tempera_core::model::{Engine, Model, NodeId, Panel, Simulation};
+use tempera_core::observe::Readout;
 use tempera_core::simulator::{Outcome, Request, Runs, Simulator};
 use tempera_core::stream::Stream;
 use tempera_core::workers::Workers;

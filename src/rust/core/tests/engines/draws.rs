@@ -4,10 +4,10 @@ use statrs::distribution as law;
 use statrs::distribution::{
     Binomial, ChiSquared, ContinuousCDF, DiscreteCDF, NegativeBinomial, Normal, Poisson,
 };
+use tempera_core::family::Family;
 use tempera_core::lanes::random::seed_lane;
 use tempera_core::lanes::{CHUNK, MAX_CHUNKS, Machine, Op};
 use tempera_core::model::{Compiler, Graph};
-use tempera_core::observe::Family;
 use tempera_core::stream::Stream;
 
 use crate::builder::streams;

@@ -1,10 +1,9 @@
 //! Gillespie's method on linear networks, where each unit moves alone and counts are binomial.
 
 use statrs::distribution::{Binomial, DiscreteCDF};
-use tempera_core::engine::Engine;
 use tempera_core::error::Cause;
 use tempera_core::lanes::instruction_sets;
-use tempera_core::model::NodeId;
+use tempera_core::model::{Engine, NodeId};
 use tempera_core::workers::Workers;
 
 use crate::builder::{Builder, runs, streams, try_runs};

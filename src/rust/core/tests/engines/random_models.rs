@@ -2,8 +2,8 @@
 
 use approx::assert_relative_eq;
 use rand::RngExt;
-use tempera_core::engine::Engine;
 use tempera_core::lanes::instruction_sets;
+use tempera_core::model::Engine;
 use tempera_core::stream::{Generator, Stream};
 use tempera_core::workers::Workers;
 

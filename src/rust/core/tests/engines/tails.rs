@@ -1,7 +1,7 @@
 //! Seeded random epidemics: counts and states keep their relative accuracy as they die away.
 
 use rand::RngExt;
-use tempera_core::engine::Engine;
+use tempera_core::model::Engine;
 use tempera_core::stream::{Generator, Stream};
 
 use crate::builder::{Builder, runs};

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::draws::Draws;
 use super::lazy::{Lazy, Outcome};
-use super::runs::Runs;
 use crate::error::ensure_intact;
-use crate::infer::weights::{kish_size, normalise, weighted_mean, weighted_variance};
-use crate::infer::{Context, Level};
+use crate::infer::{Context, Sample};
 use crate::prior::Prior;
 use crate::stream::{Generator, Stream};
+use crate::weights::{kish_size, normalise, weighted_mean, weighted_variance};
 use crate::{Error, Result};
 
 /// The most runs in one batch, which bounds the memory that misses take.
@@ -81,7 +81,7 @@ impl Hits {
         for start in places.clone().step_by(BATCH) {
             let batch = start..places.end.min(start + BATCH);
             let propose = |generator: &mut _, point: &mut _| proposal.draw(generator, point);
-            let runs = Runs::draw(priors, seed, batch, context.workers, propose)?;
+            let runs = Draws::draw(priors, seed, batch, context.workers, propose)?;
             let outcomes = lazy.evaluate(&runs, tolerance, context)?;
             any_ran |= outcomes.iter().any(|outcome| !outcome.distance.is_nan());
             let is_hit =
@@ -132,12 +132,12 @@ impl Hits {
     }
 
     /// The hits as a sample, from log weights whose sum estimates the evidence.
-    pub fn to_level(&self, tolerance: f64, log_weights: &[f64], priors: &[Prior]) -> Level {
+    pub fn to_level(&self, tolerance: f64, log_weights: &[f64], priors: &[Prior]) -> Sample {
         let mut weights = log_weights.to_vec();
         let log_evidence = normalise(&mut weights);
         let points = self.normals.iter().zip(priors.iter().cycle());
         let parameters: Vec<f64> = points.map(|(&z, prior)| prior.from_normal(z)).collect();
-        Level {
+        Sample {
             level: tolerance,
             independent_sizes: independent_sizes(&parameters, &weights),
             effective_size: kish_size(&weights),
@@ -146,7 +146,7 @@ impl Hits {
             streams: self.streams.clone(),
             parameters,
             weights,
-            ..Level::default()
+            ..Sample::default()
         }
     }
 }

@@ -5,10 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::runs::Runs;
+use super::draws::Draws;
 use crate::Result;
+use crate::evaluate::{Batch, Pace};
 use crate::infer::Context;
-use crate::target::{Batch, Pace};
 
 /// One run in this many is spared.
 const SPARED: usize = 8;
@@ -38,7 +38,7 @@ impl Lazy {
     /// Evaluates the runs, and learns from their hits for the next call.
     pub fn evaluate(
         &mut self,
-        runs: &Runs,
+        runs: &Draws,
         tolerance: f64,
         context: &mut Context<'_>,
     ) -> Result<Vec<Outcome>> {
@@ -105,9 +105,9 @@ impl Lazy {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::evaluate::distance::Distance;
+    use crate::evaluate::{Evaluations, Evaluator, Measure};
     use crate::stream::Stream;
-    use crate::target::distance::Distance;
-    use crate::target::{Evaluations, Evaluator, Measure};
     use crate::workers::Workers;
 
     /// A run's two observations are its parameters, and the data are zero.
@@ -130,7 +130,7 @@ mod tests {
         let mut lazy = Lazy { stages: vec![0, 1], ..Lazy::default() };
         let mut hits_and_worth = |pattern: &[f64]| {
             let (parameters, streams) = (pattern.repeat(80), vec![Stream(1.0); 40 * pattern.len()]);
-            let runs = Runs { normals: Vec::new(), parameters, streams };
+            let runs = Draws { normals: Vec::new(), parameters, streams };
             let outcomes = lazy.evaluate(&runs, 1.0, &mut Context::new(&mut echo, &workers));
             let hits = outcomes.unwrap().into_iter().filter(|it| it.distance <= 1.0);
             hits.fold((0, 0.0), |(count, worth), hit| (count + 1, worth + hit.worth))

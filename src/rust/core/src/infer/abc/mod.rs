@@ -3,6 +3,7 @@
 //! The samplers work on z = qnorm(prior cdf), where every prior is a standard normal. A *hit* is a
 //! run whose distance is at most the tolerance.
 
+mod draws;
 mod hits;
 mod kernel;
 mod lazy;
@@ -10,14 +11,13 @@ mod population;
 mod proposal;
 mod recycle;
 mod rounds;
-mod runs;
 
+pub use draws::Draws;
 pub use population::Population;
 pub use recycle::Recycle;
-pub use runs::Runs;
 
 use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
-use super::weights::normalise;
+use crate::weights::normalise;
 
 /// The variance of a Metropolis proposal over that of its ABC target. A hit in the tails counts as
 /// much as one at the mode, so a chain leaves it only if the tails are proposed often enough.

@@ -9,10 +9,10 @@ use super::lazy::Lazy;
 use super::proposal::Proposal;
 use super::{MAX_RUNS, NO_LOWER_DISTANCE, normalised};
 use crate::Result;
-use crate::infer::weights::weighted_quantiles;
-use crate::infer::{Context, Level, Sampler, Step};
+use crate::infer::{Context, Sample, Sampler, Step};
 use crate::prior::Prior;
 use crate::stream::Stream;
+use crate::weights::weighted_quantiles;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Population {
@@ -134,7 +134,7 @@ impl Population {
         }
     }
 
-    fn come_of_age(&mut self, tolerance: f64) -> Level {
+    fn come_of_age(&mut self, tolerance: f64) -> Sample {
         self.parents = std::mem::take(&mut self.children);
         let count = self.particles as f64;
         let runs = self.parents.places[self.particles - 1] + 1.0 - self.born_at as f64;
@@ -144,7 +144,7 @@ impl Population {
         let shift = libm::log(share / count);
         let log_weights: Vec<f64> = self.parents.log_weights.iter().map(|w| w + shift).collect();
         let tolerance = self.parents.farthest().max(self.target()).min(tolerance);
-        Level {
+        Sample {
             acceptance_rate: Some(count / runs),
             ..self.parents.to_level(tolerance, &log_weights, &self.priors)
         }

@@ -4,12 +4,12 @@ use std::f64::consts::TAU;
 
 use serde::{Deserialize, Serialize};
 
+use super::draws::draw_standard;
 use super::hits::Propose;
-use super::runs::draw_standard;
 use crate::infer::covariance::{Cloud, Ellipsoid, dot};
 use crate::infer::mixture::{Mixture, Tails};
-use crate::infer::weights::normalise;
 use crate::stream::{Generator, Stream};
+use crate::weights::normalise;
 
 /// The least shares of the prior and of one wide Gaussian, which find what the hits missed. The
 /// first also bounds every weight.

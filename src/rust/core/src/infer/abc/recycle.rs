@@ -9,10 +9,10 @@ use super::rounds::{JUDGES, Round, judge, lowest_tolerance, pooled_log_weights, 
 use super::{MAX_RUNS, NO_LOWER_DISTANCE, normalised};
 use crate::Result;
 use crate::infer::covariance::Cloud;
-use crate::infer::weights::kish_size;
-use crate::infer::{Context, Level, Sampler, Step};
+use crate::infer::{Context, Sample, Sampler, Step};
 use crate::prior::Prior;
 use crate::stream::Stream;
+use crate::weights::kish_size;
 use crate::workers::Workers;
 
 /// A round's usual number of runs, for each effective draw that a level needs.
@@ -203,12 +203,12 @@ impl Recycle {
         }
     }
 
-    fn report(&mut self, tolerance: f64) -> Level {
+    fn report(&mut self, tolerance: f64) -> Sample {
         self.reported_at = self.runs();
         let log_weights = pooled_log_weights(&self.rounds, &self.hits);
         let last = &self.rounds[self.rounds.len() - 1];
         let older = self.hits.places.partition_point(|&at| at < (last.end - last.runs) as f64);
-        Level {
+        Sample {
             acceptance_rate: Some((self.hits.len() - older) as f64 / last.runs as f64),
             ..self.hits.to_level(tolerance, &log_weights, &self.priors)
         }

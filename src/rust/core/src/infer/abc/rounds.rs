@@ -11,7 +11,7 @@ use super::hits::{Hits, Propose};
 use super::normalised;
 use super::proposal::Proposal;
 use crate::Result;
-use crate::infer::weights::log_sum_exp;
+use crate::weights::log_sum_exp;
 use crate::workers::Workers;
 
 /// Enough hits to fit and to judge a proposal.

@@ -3,24 +3,24 @@ use rand_distr::StandardNormal;
 
 use super::{Population, Recycle};
 use crate::Error;
-use crate::infer::weights::{weighted_mean, weighted_variance};
-use crate::infer::{Context, Level, Sampler, Step};
+use crate::evaluate::FnEvaluator;
+use crate::infer::{Context, Sample, Sampler, Step};
 use crate::prior::{Family, Prior};
 use crate::stream::{Purpose, Stream};
-use crate::target::FnEvaluator;
+use crate::weights::{weighted_mean, weighted_variance};
 use crate::workers::Workers;
 
 type Simulator = fn(&[f64], Stream) -> f64;
 type New<S> = fn(Vec<Prior>, Stream, usize, Vec<f64>) -> S;
 
 struct Outcome {
-    levels: Vec<Level>,
+    levels: Vec<Sample>,
     last: Step,
     runs: u64,
 }
 
 impl Outcome {
-    fn sample(&self) -> &Level {
+    fn sample(&self) -> &Sample {
         self.levels.last().unwrap()
     }
 }
@@ -61,7 +61,7 @@ fn check_sisson<S: Sampler>(new: New<S>, particles: usize) {
     for seed in 0..200 {
         let sampler = new(uniform(-10.0, 10.0), Stream(f64::from(seed)), particles, vec![0.05]);
         let outcome = run(sampler, sisson, u64::MAX).unwrap();
-        let Level { parameters, weights, log_evidence, independent_sizes, .. } = outcome.sample();
+        let Sample { parameters, weights, log_evidence, independent_sizes, .. } = outcome.sample();
         let variance = weighted_variance(parameters.iter().copied(), weights);
         let mean = weighted_mean(parameters.iter().copied(), weights);
         squares.push(variance + mean * mean);

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::study::{Halt, Study, Work};
 use crate::Error;
+use crate::evaluate::loss::LossKind;
 use crate::infer::Context;
-use crate::infer::weights::weighted_quantiles;
 use crate::prior::Prior;
 use crate::stream::Stream;
-use crate::target::loss::LossKind;
+use crate::weights::weighted_quantiles;
 
 /// The ratio between neighbouring etas of the search, and the most that it tries each way.
 const GRID_RATIO: f64 = SQRT_2;

@@ -1,6 +1,7 @@
 //! Expectations under an observation model, by quadrature on its own density.
 
-use crate::observe::Family;
+use crate::family::Family;
+use crate::limits::MAX_COUNT;
 
 /// The log density, made continuous in a binomial's size so that it has a slope there.
 pub fn smooth_log_density(family: Family, y: f64, arguments: [f64; 3]) -> f64 {
@@ -47,7 +48,7 @@ fn exponentiate((log, width): (f64, f64)) -> (f64, f64) {
 /// `dispersion` is the variance over the mean.
 fn counts(mean: f64, dispersion: f64, most: f64) -> Vec<(f64, f64)> {
     let sd = (mean * dispersion).max(0.0).sqrt();
-    let last = (mean + 10.0 * sd + 20.0 * dispersion.max(1.0)).min(most).min(9e15);
+    let last = (mean + 10.0 * sd + 20.0 * dispersion.max(1.0)).min(most).min(MAX_COUNT - 1.0);
     let (mut first, mut nodes) = ((mean - 10.0 * sd).max(0.0).floor(), Vec::new());
     while first <= last {
         let room =

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::block_count;
 use super::fisher::{quadrature, smooth_log_density};
+use crate::evaluate::Batch;
+use crate::family::Family;
 use crate::infer::Context;
 use crate::infer::point::quartile_range;
-use crate::observe::Family;
 use crate::prior::Prior;
 use crate::stream::Stream;
-use crate::target::Batch;
 use crate::{Error, Result};
 
 const RELATIVE_STEP: f64 = 1e-4;

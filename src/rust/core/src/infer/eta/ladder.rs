@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use super::replicates::{ReplicateLoss, Replicates};
-use crate::infer::smc::{Path, Smc};
-use crate::infer::weights::{kish_size, log_sum_exp, normalise};
-use crate::infer::{Context, Level, Sampler};
+use crate::infer::smc::{Annealing, Smc};
+use crate::infer::{Context, Sample, Sampler};
 use crate::prior::Prior;
 use crate::stream::Stream;
+use crate::weights::{kish_size, log_sum_exp, normalise};
 use crate::{Error, Result};
 
 /// The ends of every ladder: as good as the prior, and past any useful eta.
@@ -23,17 +23,17 @@ pub struct Ladder {
     replicate: usize,
     smc: Smc,
     /// Each has equal weights, and its eta as its level.
-    pub rungs: Vec<Level>,
+    pub rungs: Vec<Sample>,
 }
 
 impl Ladder {
     pub fn new(replicate: usize, priors: &[Prior], particles: usize, seed: Stream) -> Self {
         let (seed, path) =
-            (seed.child(4, replicate as u64), Path::Temperature { eta: 1.0, end: BOTTOM });
+            (seed.child(4, replicate as u64), Annealing::Temperature { eta: 1.0, end: BOTTOM });
         Self { replicate, smc: Smc::new(priors.to_vec(), seed, particles, path), rungs: Vec::new() }
     }
 
-    pub fn add_rung(&mut self, replicates: &Replicates, context: &mut Context) -> Result<&Level> {
+    pub fn add_rung(&mut self, replicates: &Replicates, context: &mut Context) -> Result<&Sample> {
         if self.rungs.last().is_some_and(|rung| rung.level == TOP) {
             return Err(Error::Sampler(
                 "No eta is large enough for the data sets of the bootstrap to disagree. Either the \
@@ -48,7 +48,7 @@ impl Ladder {
                 Error::AllFailed(_) => context.all_failed(),
                 other => other,
             })?;
-        self.smc.path = Path::Temperature { eta: 1.0, end: TOP };
+        self.smc.path = Annealing::Temperature { eta: 1.0, end: TOP };
         self.rungs.extend(step.level);
         Ok(&self.rungs[self.rungs.len() - 1])
     }

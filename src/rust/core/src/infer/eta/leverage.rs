@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::infer::Level;
+use crate::infer::Sample;
 use crate::infer::covariance::Cloud;
 
 /// With more parameters a quadratic has too many terms, and blocks are taken to weigh alike.
@@ -11,14 +11,14 @@ const MOST_PARAMETERS: usize = 20;
 /// The share of the scores' variance that fitting removes: sum(tr(H_b^2)) / sum(tr(H_b)), with
 /// H_b the curvature of block b over the posterior's. `block_losses` has a row for each point of
 /// `sample`, and is on the scale of its log density. Blocks that weigh alike give the least.
-pub fn absorbed_share(sample: &Level, block_losses: &DMatrix<f64>) -> f64 {
+pub fn absorbed_share(sample: &Sample, block_losses: &DMatrix<f64>) -> f64 {
     let least = (block_losses.ncols() as f64).recip();
     let share = curvatures(sample, block_losses).map(|(squares, trace)| squares / trace);
     share.filter(|share| share.is_finite()).unwrap_or(least).min(0.5).max(least)
 }
 
 /// Fits a quadratic to each block's loss, on the scale where the sample's covariance is 1.
-fn curvatures(sample: &Level, block_losses: &DMatrix<f64>) -> Option<(f64, f64)> {
+fn curvatures(sample: &Sample, block_losses: &DMatrix<f64>) -> Option<(f64, f64)> {
     let cloud = Cloud::new(&sample.parameters, &sample.weights);
     let dimension = Some(cloud.dimension()).filter(|&dimension| dimension <= MOST_PARAMETERS)?;
     let (mean, covariance) = cloud.moments();
@@ -64,7 +64,7 @@ mod tests {
             0.5 * (residual - line).powi(2)
         });
         let weights = vec![1.0 / POINTS as f64; POINTS];
-        let sample = Level { parameters, weights, ..Level::default() };
+        let sample = Sample { parameters, weights, ..Sample::default() };
         assert_relative_eq!(absorbed_share(&sample, &losses), 0.94 / 2.0, max_relative = 0.03);
     }
 }

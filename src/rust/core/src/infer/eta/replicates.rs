@@ -9,10 +9,10 @@ use rand_distr::Exp1;
 
 use super::block_count;
 use crate::Result;
-use crate::infer::{Context, Level};
+use crate::evaluate::loss::LossKind;
+use crate::evaluate::{Batch, Evaluations, Evaluator};
+use crate::infer::{Context, Sample};
 use crate::stream::Stream;
-use crate::target::loss::LossKind;
-use crate::target::{Batch, Evaluations, Evaluator};
 
 /// The most terms held at once.
 const PIECE_TERMS: usize = 1 << 20;
@@ -61,7 +61,7 @@ impl<'a> Replicates<'a> {
     }
 
     /// Each block's part in minus the log density of a rung: a row for each of its points.
-    pub fn block_losses(&self, rung: &Level, context: &mut Context<'_>) -> Result<DMatrix<f64>> {
+    pub fn block_losses(&self, rung: &Sample, context: &mut Context<'_>) -> Result<DMatrix<f64>> {
         let (count, blocks) = (rung.weights.len(), self.weights.len());
         let points = (&rung.parameters[..], rung.parameters.len() / count);
         let sums =

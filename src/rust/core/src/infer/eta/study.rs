@@ -14,8 +14,8 @@ use super::leverage::absorbed_share;
 use super::replicates::Replicates;
 use crate::Error;
 use crate::infer::Context;
-use crate::infer::weights::{gather, weighted_variance};
 use crate::prior::normal_quantile;
+use crate::weights::{gather, weighted_variance};
 
 const SHARED_PARTICLES: usize = 2000;
 const LEAST_EFFECTIVE_SIZE: f64 = 200.0;

@@ -6,12 +6,12 @@ use super::bootstrap::{Coverage, Progress};
 use super::fisher::quadrature;
 use super::*;
 use crate::Result;
+use crate::evaluate::loss::LossKind;
+use crate::evaluate::{Batch, Evaluations, Evaluator};
+use crate::family::Family;
 use crate::infer::Context;
-use crate::observe::Family;
 use crate::prior::{self, Prior};
 use crate::stream::Stream;
-use crate::target::loss::LossKind;
-use crate::target::{Batch, Evaluations, Evaluator};
 use crate::workers::Workers;
 
 #[test]

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::evaluate::Batch;
 use crate::infer::abc::ABC_SPREAD;
 use crate::infer::replicated::replicate;
-use crate::infer::{Context, Level};
+use crate::infer::{Context, Sample};
 use crate::stream::Stream;
-use crate::target::Batch;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Likelihood {
     }
 
     /// Whether every draw of a pilot's sample is possible, so that it can stand in for the chains'.
-    pub fn admits(self, sample: &Level) -> bool {
+    pub fn admits(self, sample: &Sample) -> bool {
         match self {
             Self::Direct => sample.values.iter().all(|value| value.is_finite()),
             Self::Hits { tolerance, .. } => sample.values.iter().all(|&value| value <= tolerance),
@@ -93,7 +93,7 @@ impl Likelihood {
     }
 
     /// The estimate that a particle of the pilot's sample stands for.
-    pub fn kept_by(self, sample: &Level, row: usize) -> Estimate {
+    pub fn kept_by(self, sample: &Sample, row: usize) -> Estimate {
         let value = sample.values[row];
         let stream = sample.streams.get(row).copied().unwrap_or(Stream(0.0));
         match self {
@@ -117,7 +117,7 @@ impl Likelihood {
     }
 
     /// The error for a pilot that ended at `reached`, short of the target.
-    pub fn out_of_reach(self, reached: Option<&Level>, context: &Context<'_>) -> Error {
+    pub fn out_of_reach(self, reached: Option<&Sample>, context: &Context<'_>) -> Error {
         let (runs, target) = (context.ledger.evaluations, self.level());
         let reached =
             reached.map(|level| format!(", and got no lower than {}", level.level as f32));

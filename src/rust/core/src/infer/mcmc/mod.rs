@@ -3,22 +3,22 @@
 //! A chain keeps its estimate of the likelihood until a move replaces it, so any unbiased estimate
 //! leaves the target exact. Proposals adapt during the warm-up only.
 
+mod kept;
 mod likelihood;
 mod proposal;
-mod trace;
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
+use self::kept::KeptStates;
 use self::likelihood::{Estimate, Likelihood};
-use self::proposal::Proposal;
-use self::trace::Trace;
+use self::proposal::ChainProposal;
 use super::covariance::dot;
-use super::weights::systematic_resample;
-use super::{Context, Level, Sampler, Step};
+use super::{Context, Sample, Sampler, Step};
 use crate::error::ensure_intact;
 use crate::prior::Prior;
 use crate::stream::Stream;
+use crate::weights::systematic_resample;
 use crate::{Error, Result};
 
 /// The steps that a run is cut into, for progress and checkpoints.
@@ -51,7 +51,7 @@ pub struct Mcmc<P> {
     /// The sds of a fixed random walk on the user's scale. With none, proposals adapt.
     proposal_sd: Vec<f64>,
     #[serde(default)]
-    proposal: Proposal,
+    proposal: ChainProposal,
     #[serde(default)]
     states: Vec<State>,
     #[serde(default)]
@@ -60,7 +60,7 @@ pub struct Mcmc<P> {
     #[serde(default)]
     waited: usize,
     #[serde(default)]
-    trace: Trace,
+    trace: KeptStates,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -145,7 +145,7 @@ impl<P: Sampler> Mcmc<P> {
         Ok(Step { level: level.filter(|it| self.likelihood.admits(it)), ..Step::default() })
     }
 
-    fn start_from(&mut self, sample: &Level) {
+    fn start_from(&mut self, sample: &Sample) {
         let rows = sample.parameters.chunks_exact(self.priors.len());
         let state = |(row, parameters)| State {
             point: Point::at(parameters, &self.priors),
@@ -156,10 +156,10 @@ impl<P: Sampler> Mcmc<P> {
         let chosen = systematic_resample(&sample.weights, self.chains, &mut stream.generator());
         self.states = chosen.iter().map(|&row| states[row].clone()).collect();
         self.proposal =
-            Proposal::from_sample(&states, &sample.weights, self.likelihood.spread(), stream);
+            ChainProposal::from_sample(&states, &sample.weights, self.likelihood.spread(), stream);
     }
 
-    fn start_as_given(&mut self, pilot: Option<&Level>, context: &mut Context<'_>) -> Result<()> {
+    fn start_as_given(&mut self, pilot: Option<&Sample>, context: &mut Context<'_>) -> Result<()> {
         let dimension = self.priors.len();
         let streams: Vec<Stream> = self.seed.slots(0, MOVES).take(self.chains).collect();
         ensure_intact(self.start.len() == self.chains * dimension, "it lacks a start")?;
@@ -174,7 +174,7 @@ impl<P: Sampler> Mcmc<P> {
         let is_missed = matches!(self.likelihood, Likelihood::Direct)
             && highest(&given) > highest(&self.states) + margin;
         if pilot.is_none() || is_missed {
-            self.proposal = Proposal::first_guess(dimension, self.likelihood.spread());
+            self.proposal = ChainProposal::first_guess(dimension, self.likelihood.spread());
         }
         self.states = given;
         Ok(())

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Point, State};
 use crate::infer::covariance::{Cloud, Ellipsoid, dot};
 use crate::infer::mixture::{Mixture, Tails};
-use crate::infer::weights::kish_size;
 use crate::prior::Prior;
 use crate::stream::{Generator, Stream};
+use crate::weights::kish_size;
 
 /// Heavy, since a chain stays long wherever the target outweighs an independent proposal.
 const TAILS: Tails = Tails::Student(5.0);
@@ -32,7 +32,7 @@ const GUESSED_SD: f64 = 0.3;
 
 /// A random walk, and also draws from a fitted mixture once the target's shape is known.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Proposal {
+pub struct ChainProposal {
     shape: Option<Ellipsoid>,
     mixture: Option<Mixture>,
     /// The variance of the mixture over that of the target.
@@ -44,7 +44,7 @@ pub struct Proposal {
     history: Vec<f64>,
 }
 
-impl Proposal {
+impl ChainProposal {
     pub fn first_guess(dimension: usize, spread: f64) -> Self {
         let covariance = DMatrix::identity(dimension, dimension) * GUESSED_SD.powi(2);
         Self { shape: Ellipsoid::new(vec![0.0; dimension], &covariance), spread, ..Self::default() }

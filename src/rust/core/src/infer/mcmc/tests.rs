@@ -2,9 +2,9 @@ use approx::assert_relative_eq;
 use rand_distr::StandardNormal;
 
 use super::*;
+use crate::evaluate::FnEvaluator;
 use crate::infer::covariance::Cloud;
 use crate::prior::Family;
-use crate::target::FnEvaluator;
 use crate::workers::Workers;
 
 #[derive(Serialize, Deserialize)]
@@ -29,15 +29,15 @@ fn chains(dimension: usize, likelihood: Likelihood) -> Mcmc<NoPilot> {
         pilot: None,
         start: vec![0.0; 4 * dimension],
         proposal_sd: Vec::new(),
-        proposal: Proposal::default(),
+        proposal: ChainProposal::default(),
         states: Vec::new(),
         done: 0,
         waited: 0,
-        trace: Trace::default(),
+        trace: KeptStates::default(),
     }
 }
 
-fn run(mut sampler: Mcmc<NoPilot>, value: impl FnMut(&[f64], Stream) -> f64) -> Result<Level> {
+fn run(mut sampler: Mcmc<NoPilot>, value: impl FnMut(&[f64], Stream) -> f64) -> Result<Sample> {
     let (mut evaluator, workers) = (FnEvaluator(value), Workers::new(1));
     let mut context = Context::new(&mut evaluator, &workers);
     loop {

@@ -2,8 +2,8 @@
 
 use super::{Component, Mixture, Tails};
 use crate::infer::covariance::{Cloud, Ellipsoid, dot};
-use crate::infer::weights::{gather, kish_size, normalise, systematic_resample, weighted_mean};
 use crate::stream::Stream;
+use crate::weights::{gather, kish_size, normalise, systematic_resample, weighted_mean};
 
 const MOST_ITERATIONS: usize = 12;
 /// The gain in mean log density below which an iteration is the last.

@@ -14,10 +14,10 @@ pub use self::coordinate::quartile_range;
 use self::flats::Noise;
 use self::ridges::Probes;
 use self::search::{Generation, Search};
-use super::{Context, Level, Sampler, Step};
+use super::{Context, Sample, Sampler, Step};
+use crate::evaluate::Batch;
 use crate::prior::Prior;
 use crate::stream::Stream;
-use crate::target::Batch;
 use crate::{Error, Result};
 
 mod coordinate;
@@ -105,7 +105,7 @@ impl Sampler for PointSearch {
         let (parameters, values) = (self.fit.parameters.clone(), vec![self.fit.loss]);
         let (level, weights) = (1.0, vec![1.0]);
         let level =
-            Level { level, parameters, weights, values, effective_size: 1.0, ..Level::default() };
+            Sample { level, parameters, weights, values, effective_size: 1.0, ..Sample::default() };
         let ended = self.searches.iter().filter(|search| search.has_ended(ROUGH)).count();
         let progress =
             if self.restarts > 0 { 1.0 } else { ended as f64 / self.searches.len() as f64 };

@@ -52,7 +52,7 @@ impl Rates {
         let raw = (1..=parents as usize).map(|rank| libm::log((parents + 0.5) / rank as f64));
         let total: f64 = raw.clone().sum();
         let weights: Vec<f64> = raw.map(|weight| weight / total).collect();
-        let size = crate::infer::weights::kish_size(&weights);
+        let size = crate::weights::kish_size(&weights);
         let rank_one = 2.0 / ((dimension + 1.3).powi(2) + size);
         let rank_many = 2.0 * (size - 2.0 + 1.0 / size) / ((dimension + 2.0).powi(2) + size);
         let path = (size + 2.0) / (size + dimension + 5.0);

@@ -1,8 +1,8 @@
 use approx::assert_abs_diff_eq;
 
 use super::*;
+use crate::evaluate::FnEvaluator;
 use crate::prior::Family;
-use crate::target::FnEvaluator;
 use crate::workers::Workers;
 
 fn minimise(priors: &[Prior], seed: u32, loss: impl Fn(&[f64]) -> f64) -> PointFit {

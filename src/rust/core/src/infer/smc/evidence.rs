@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::infer::weights::{kish_size, weighted_mean};
+use crate::weights::{kish_size, weighted_mean};
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Evidence {

@@ -6,8 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::infer::Level;
-use crate::infer::weights::{weighted_mean, weighted_variance};
+use crate::infer::Sample;
+use crate::weights::{weighted_mean, weighted_variance};
 
 /// Resampling keeps particles in order, so a family is a run of neighbours.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl Genealogy {
 
     /// For each parameter, the number of independent draws whose mean would be as accurate.
     /// `states` holds the whole population one or more times over.
-    pub fn independent_sizes(&self, states: &Level, step: usize) -> Vec<f64> {
+    pub fn independent_sizes(&self, states: &Sample, step: usize) -> Vec<f64> {
         let count = self.partings.len();
         let dimension = states.parameters.len() / states.weights.len();
         let lags = std::iter::successors(Some(0), |&lag| {

@@ -6,23 +6,23 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use self::annealing::Annealing;
 use self::evidence::Evidence;
 pub use self::moves::Moves;
 use self::moves::{Mover, Tuning};
 use self::particles::Particles;
-pub use self::path::Path;
 use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
-use super::weights::{kish_size, systematic_resample};
-use super::{Context, Level, Sampler, Step};
+use super::{Context, Sample, Sampler, Step};
 use crate::prior::Prior;
 use crate::stream::Stream;
+use crate::weights::{kish_size, systematic_resample};
 use crate::{Error, Result};
 
+mod annealing;
 mod evidence;
 mod genealogy;
 mod moves;
 mod particles;
-mod path;
 mod scale;
 mod sweep;
 #[cfg(test)]
@@ -46,7 +46,7 @@ pub struct Smc {
     pub priors: Vec<Prior>,
     pub seed: Stream,
     pub particles: usize,
-    pub path: Path,
+    pub path: Annealing,
     pub moves: Moves,
     pub target_cess: f64,
     pub resample_threshold: f64,
@@ -110,7 +110,7 @@ impl Sampler for Smc {
 
 impl Smc {
     /// Tempers with the default moves and settings.
-    pub fn new(priors: Vec<Prior>, seed: Stream, particles: usize, path: Path) -> Self {
+    pub fn new(priors: Vec<Prior>, seed: Stream, particles: usize, path: Annealing) -> Self {
         let (moves, schedule, run) = (Moves::Adaptive, Vec::new(), Run::default());
         let (target_cess, resample_threshold) = (0.5, 1.0);
         Self {
@@ -127,7 +127,7 @@ impl Smc {
     }
 
     fn keeps_last_states(&self) -> bool {
-        matches!((self.moves, self.path), (Moves::Adaptive, Path::Temperature { .. }))
+        matches!((self.moves, self.path), (Moves::Adaptive, Annealing::Temperature { .. }))
     }
 
     fn advance(&mut self, from: Option<f64>, level: f64, context: &mut Context) -> Result<Step> {
@@ -205,12 +205,12 @@ impl Smc {
     }
 
     /// Completes one or more states of each particle as the sample at the present level.
-    fn sample(&self, mut states: Level) -> Level {
+    fn sample(&self, mut states: Sample) -> Sample {
         let copies = (states.weights.len() / self.particles) as f64;
         states.weights.iter_mut().for_each(|weight| *weight /= copies);
         let Run { particles, levels, evidence, last, .. } = &self.run;
-        let is_abc = matches!(self.path, Path::Tolerance { .. });
-        Level {
+        let is_abc = matches!(self.path, Annealing::Tolerance { .. });
+        Sample {
             level: levels[levels.len() - 1],
             log_evidence: Some(evidence.log),
             effective_size: last.effective_size,

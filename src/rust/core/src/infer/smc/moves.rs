@@ -8,14 +8,14 @@ use super::evidence::Evidence;
 use super::particles::Particles;
 use super::scale::Scale;
 use super::sweep::{Kernel, Sweeper};
-use super::{Path, Round, Run, Smc};
+use super::{Annealing, Round, Run, Smc};
 use crate::Result;
 use crate::infer::Context;
 use crate::infer::abc::ABC_SPREAD;
 use crate::infer::covariance::{Cloud, Ellipsoid};
 use crate::infer::mixture::{Mixture, Tails};
-use crate::infer::weights::correlation;
 use crate::stream::{Generator, Stream};
+use crate::weights::correlation;
 use crate::workers::Workers;
 
 const FOLDS: usize = 4;
@@ -81,8 +81,8 @@ impl Tuning {
                 let fit =
                     Mixture::fit(others, TAILS, MOST_COMPONENTS, stream.child(0, fold as u64));
                 match smc.path {
-                    Path::Temperature { .. } => fit,
-                    Path::Tolerance { .. } => fit.map(|fit| fit.widened(ABC_SPREAD)),
+                    Annealing::Temperature { .. } => fit,
+                    Annealing::Tolerance { .. } => fit.map(|fit| fit.widened(ABC_SPREAD)),
                 }
             })?
         };
@@ -119,17 +119,17 @@ impl Tuning {
 }
 
 #[derive(Clone, Copy)]
-enum Proposal {
+enum Move {
     Walk,
     Independent,
     /// With the sizes for even and for odd particles.
     Local([f64; 2]),
 }
 
-impl Kernel for (&Tuning, Proposal) {
+impl Kernel for (&Tuning, Move) {
     fn log_reference(&self, particle: usize, position: &[f64]) -> f64 {
         match self.1 {
-            Proposal::Walk => 0.0,
+            Move::Walk => 0.0,
             _ => self.0.mixture(particle).log_density(position),
         }
     }
@@ -137,12 +137,12 @@ impl Kernel for (&Tuning, Proposal) {
     fn propose(&self, particle: usize, from: (&[f64], f64), to: &mut [f64], rng: &mut Generator) {
         let mixture = self.0.mixture(particle);
         match self.1 {
-            Proposal::Walk => {
+            Move::Walk => {
                 mixture.components()[0].shape.draw_step(2.38 / (to.len() as f64).sqrt(), rng, to);
                 to.iter_mut().zip(from.0).for_each(|(step, from)| *step += from);
             }
-            Proposal::Independent => mixture.draw(rng, to),
-            Proposal::Local(sizes) => mixture.draw_near(from, sizes[particle % 2], rng, to),
+            Move::Independent => mixture.draw(rng, to),
+            Move::Local(sizes) => mixture.draw_near(from, sizes[particle % 2], rng, to),
         }
     }
 }
@@ -188,7 +188,7 @@ impl<'a> Mover<'a> {
         let streams: Vec<Stream> = slots.take(self.start.count()).collect();
         let proposal = proposal(self.smc.moves, self.tuning, self.count);
         let moved = self.sweeper.sweep(&(&*self.tuning, proposal), &streams, context)?;
-        if let Proposal::Local(_) = proposal {
+        if let Move::Local(_) = proposal {
             self.tuning.adapt_size(&moved);
         }
         self.count += 1;
@@ -245,13 +245,13 @@ impl<'a> Mover<'a> {
     }
 }
 
-fn proposal(moves: Moves, tuning: &Tuning, count: usize) -> Proposal {
+fn proposal(moves: Moves, tuning: &Tuning, count: usize) -> Move {
     match moves {
-        Moves::RandomWalk { .. } => Proposal::Walk,
-        Moves::Adaptive if count.is_multiple_of(2) => Proposal::Independent,
+        Moves::RandomWalk { .. } => Move::Walk,
+        Moves::Adaptive if count.is_multiple_of(2) => Move::Independent,
         Moves::Adaptive => {
             let larger = libm::exp(tuning.log_size);
-            Proposal::Local([larger.min(1.0), larger / SIZE_RATIO])
+            Move::Local([larger.min(1.0), larger / SIZE_RATIO])
         }
     }
 }

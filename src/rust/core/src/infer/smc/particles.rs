@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::genealogy::Genealogy;
 use super::scale::Scale;
 use crate::Result;
-use crate::infer::weights::gather;
-use crate::infer::{Context, Level};
+use crate::evaluate::Batch;
+use crate::infer::{Context, Sample};
 use crate::prior::Prior;
 use crate::stream::Stream;
-use crate::target::Batch;
+use crate::weights::gather;
 
 /// The particles that a thread takes at a time.
 pub const GRAIN: usize = 128;
@@ -82,13 +82,13 @@ impl Particles {
     }
 
     /// A level that holds only the particles' present states.
-    pub fn states(&self) -> Level {
-        let mut states = Level::default();
+    pub fn states(&self) -> Sample {
+        let mut states = Sample::default();
         self.append_to(&mut states);
         states
     }
 
-    pub fn append_to(&self, states: &mut Level) {
+    pub fn append_to(&self, states: &mut Sample) {
         states.parameters.extend(&self.parameters);
         states.weights.extend(&self.weights);
         states.values.extend(&self.values);

@@ -3,15 +3,15 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
+use super::annealing::Annealing;
 use super::particles::{GRAIN, Particles};
-use super::path::Path;
 use super::scale::Scale;
 use crate::Result;
+use crate::evaluate::Batch;
 use crate::infer::Context;
-use crate::infer::weights::gather;
 use crate::prior::Prior;
 use crate::stream::{Generator, Stream};
-use crate::target::Batch;
+use crate::weights::gather;
 use crate::workers::Workers;
 
 /// A proposal that is reversible with respect to some reference density.
@@ -29,7 +29,7 @@ struct Densities {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Proposal {
+struct Candidate {
     densities: Densities,
     /// The log of the Metropolis ratio without the values, less the log of a uniform draw.
     allowance: f64,
@@ -41,11 +41,11 @@ struct Proposal {
 pub struct Sweeper<'a> {
     priors: &'a [Prior],
     scale: Scale,
-    path: Path,
+    path: Annealing,
     level: f64,
     pub particles: &'a mut Particles,
     densities: Vec<Densities>,
-    proposals: Vec<Proposal>,
+    proposals: Vec<Candidate>,
     positions: Vec<f64>,
     parameters: Vec<f64>,
 }
@@ -54,7 +54,7 @@ impl<'a> Sweeper<'a> {
     /// Every kernel that the sweeps use must have the reference density of this one.
     pub fn new(
         (priors, scale): (&'a [Prior], Scale),
-        (path, level): (Path, f64),
+        (path, level): (Annealing, f64),
         particles: &'a mut Particles,
         kernel: &impl Kernel,
         workers: &Workers,
@@ -66,7 +66,7 @@ impl<'a> Sweeper<'a> {
             let log_prior = terms.map(|((prior, &at), &x)| scale.log_prior(prior, at, x)).sum();
             Densities { log_prior, log_reference: kernel.log_reference(i, position) }
         })?;
-        let proposals = vec![Proposal::default(); particles.count()];
+        let proposals = vec![Candidate::default(); particles.count()];
         let (positions, parameters) = (particles.positions.clone(), particles.parameters.clone());
         Ok(Self {
             priors,
@@ -96,8 +96,8 @@ impl<'a> Sweeper<'a> {
         let run_streams: Vec<Stream> = rows.iter().map(|&i| streams[i]).collect();
         let batch = Batch::new(&parameters, &run_streams);
         let values = context.evaluate(match self.path {
-            Path::Temperature { .. } => batch,
-            Path::Tolerance { .. } => batch.within(self.level),
+            Annealing::Temperature { .. } => batch,
+            Annealing::Tolerance { .. } => batch.within(self.level),
         })?;
 
         let (mut values, particles) = (values.into_iter(), &mut *self.particles);
@@ -157,7 +157,7 @@ impl<'a> Sweeper<'a> {
                 let log_reference = kernel.log_reference(i, to);
                 let log_ratio = (log_prior - log_reference) - (old.log_prior - old.log_reference);
                 let allowance = log_ratio + generator.sample::<f64, _>(Exp1);
-                *proposal = Proposal {
+                *proposal = Candidate {
                     densities: Densities { log_prior, log_reference },
                     allowance,
                     value: f64::INFINITY,

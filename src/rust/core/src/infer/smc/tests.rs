@@ -6,13 +6,13 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::*;
-use crate::infer::weights::{weighted_mean, weighted_variance};
+use crate::evaluate::FnEvaluator;
 use crate::prior::Family;
 use crate::stream::Purpose;
-use crate::target::FnEvaluator;
+use crate::weights::{weighted_mean, weighted_variance};
 use crate::workers::Workers;
 
-const BAYES: Path = Path::Temperature { eta: 1.0, end: 1.0 };
+const BAYES: Annealing = Annealing::Temperature { eta: 1.0, end: 1.0 };
 const WALK: Moves = Moves::RandomWalk { stay_probability: 0.05 };
 
 fn normal_priors(count: usize, sd: f64) -> Vec<Prior> {
@@ -20,7 +20,7 @@ fn normal_priors(count: usize, sd: f64) -> Vec<Prior> {
     vec![Prior::new(family, f64::NEG_INFINITY, f64::INFINITY).unwrap(); count]
 }
 
-fn last_level(mut smc: Smc, threads: usize, value: impl Fn(&[f64], Stream) -> f64) -> Level {
+fn last_level(mut smc: Smc, threads: usize, value: impl Fn(&[f64], Stream) -> f64) -> Sample {
     let (mut evaluator, workers) = (FnEvaluator(value), Workers::new(threads));
     let mut context = Context::new(&mut evaluator, &workers);
     let mut last = None;
@@ -33,33 +33,33 @@ fn last_level(mut smc: Smc, threads: usize, value: impl Fn(&[f64], Stream) -> f6
     }
 }
 
-fn over_seeds(smc: &Smc, seeds: u32, value: impl Fn(&[f64], Stream) -> f64) -> Vec<Level> {
+fn over_seeds(smc: &Smc, seeds: u32, value: impl Fn(&[f64], Stream) -> f64) -> Vec<Sample> {
     let seeded = |seed| Smc { seed: Stream(f64::from(seed)), ..smc.clone() };
     (1..=seeds).map(|seed| last_level(seeded(seed), 1, &value)).collect()
 }
 
-fn first_parameter(level: &Level) -> impl Iterator<Item = f64> + Clone {
+fn first_parameter(level: &Sample) -> impl Iterator<Item = f64> + Clone {
     level.parameters.iter().step_by(level.independent_sizes.len()).copied()
 }
 
-fn mean(level: &Level) -> f64 {
+fn mean(level: &Sample) -> f64 {
     weighted_mean(first_parameter(level), &level.weights)
 }
 
-fn variance(level: &Level) -> f64 {
+fn variance(level: &Sample) -> f64 {
     weighted_variance(first_parameter(level), &level.weights)
 }
 
-fn evidence(level: &Level) -> f64 {
+fn evidence(level: &Sample) -> f64 {
     level.log_evidence.unwrap()
 }
 
-fn average(levels: &[Level], statistic: impl Fn(&Level) -> f64) -> f64 {
+fn average(levels: &[Sample], statistic: impl Fn(&Sample) -> f64) -> f64 {
     levels.iter().map(statistic).sum::<f64>() / levels.len() as f64
 }
 
 #[track_caller]
-fn assert_unbiased(levels: &[Level], statistic: impl Fn(&Level) -> f64, exact: f64) {
+fn assert_unbiased(levels: &[Sample], statistic: impl Fn(&Sample) -> f64, exact: f64) {
     let centre = average(levels, &statistic);
     let spread = average(levels, |level| (statistic(level) - centre).powi(2));
     let error = (spread / (levels.len() - 1) as f64).sqrt();
@@ -138,7 +138,7 @@ fn abc_keeps_the_heavy_tails_of_sissons_mixture() {
     };
     for moves in [Moves::Adaptive, WALK] {
         let priors = vec![Prior::new(Family::Uniform, -10.0, 10.0).unwrap()];
-        let smc = Smc::new(priors, Stream(0.0), 1000, Path::Tolerance { min_acceptance: 0.0 });
+        let smc = Smc::new(priors, Stream(0.0), 1000, Annealing::Tolerance { min_acceptance: 0.0 });
         let levels = over_seeds(&Smc { moves, schedule: vec![0.1], ..smc }, 40, distance);
         assert_unbiased(&levels, variance, 0.505 + 0.01 / 3.0);
         assert_unbiased(&levels, evidence, 0.01f64.ln());
@@ -148,7 +148,7 @@ fn abc_keeps_the_heavy_tails_of_sissons_mixture() {
 #[test]
 fn losses_of_any_scale_are_tempered() {
     for scale in [1e-200, 1e200] {
-        let path = Path::Temperature { eta: 1.0 / scale, end: 1.0 };
+        let path = Annealing::Temperature { eta: 1.0 / scale, end: 1.0 };
         let smc = Smc::new(normal_priors(1, 1e6), Stream(0.0), 500, path);
         let levels = over_seeds(&smc, 10, |x, stream| scale * gaussian_loss(x, stream));
         assert_unbiased(&levels, variance, 0.25);

@@ -10,7 +10,7 @@ use std::f64::consts::TAU;
 use libm::{exp, log, log1p};
 
 use crate::infer::covariance::{Cloud, dot};
-use crate::infer::weights::kish_size;
+use crate::weights::kish_size;
 
 /// The sd of the log weights that one narrowing of the kernel adds.
 const NARROWING: f64 = 0.35;

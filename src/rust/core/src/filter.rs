@@ -6,17 +6,17 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rand::RngExt;
 
-use super::reader::arguments_of;
-use super::{Data, Reader, Readout};
-use crate::Result;
 use crate::engine::{Block, Path, Trace};
-use crate::error::{Cause, Failure};
-use crate::infer::weights::{normalise, systematic_resample};
+use crate::error::{Cause, Failure, ensure_intact};
 use crate::lanes::{CHUNK, MAX_CHUNKS};
+use crate::observe::{Data, Reader, Readout, arguments_of};
 use crate::simulator::Simulator;
 use crate::stream::{Generator, Purpose, Stream};
+use crate::weights::{normalise, systematic_resample};
 use crate::workers::Workers;
+use crate::{Error, Result};
 
+const MAX_FILTER_VALUES: usize = 100_000_000;
 const LANES: usize = CHUNK * MAX_CHUNKS;
 /// How often to filter afresh for a path, when no particle fits the data.
 const ATTEMPTS: u64 = 10;
@@ -40,6 +40,40 @@ pub struct Filter<'a> {
     column: Vec<f64>,
     /// Why the last estimate was zero.
     last_observation: Failure,
+}
+
+impl Simulator {
+    /// Gives each run a particle filter to itself, and returns what `task` makes of it.
+    pub fn filter<T: Send>(
+        &self,
+        (parameters, streams): (&[f64], &[Stream]),
+        (data, particles, keep_paths): (&Data, usize, bool),
+        workers: &Workers,
+        task: impl Fn(&mut Filter<'_>, &[f64], Stream) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        self.check_parameters(parameters, streams.len())?;
+        ensure_intact(
+            particles > 0 && self.dynamics.is_stochastic(),
+            "a filter needs particles and a stochastic engine",
+        )?;
+        let memory = Filter::memory(self, keep_paths);
+        if self.dynamics.lane_size(memory).saturating_mul(particles) > MAX_FILTER_VALUES {
+            return Err(Error::Limit(format!(
+                "A filter of {particles} particles would need over 800 MB for this model."
+            )));
+        }
+        let mut results: Vec<Option<T>> = streams.iter().map(|_| None).collect();
+        let new_filter = || Filter::new(self, data, particles, memory, workers);
+        workers.for_each_with(
+            results.iter_mut().enumerate(),
+            new_filter,
+            |filter, (run, result)| {
+                *result = Some(task(filter, self.parameters_of(parameters, run), streams[run])?);
+                Ok(())
+            },
+        )?;
+        Ok(results.into_iter().flatten().collect())
+    }
 }
 
 impl<'a> Filter<'a> {

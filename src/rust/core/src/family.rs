@@ -5,7 +5,7 @@ use rand_distr::Distribution;
 use serde::Deserialize;
 use statrs::distribution::{self as density, Continuous};
 
-use crate::engine::MAX_COUNT;
+use crate::limits::MAX_COUNT;
 use crate::stream::Generator;
 
 /// How far a solver's error may put a mean or a probability outside its range.
@@ -38,7 +38,7 @@ fn times_log(x: f64, log_y: f64) -> f64 {
 
 /// Gives ln of s (s + 1) ... (s + n - 1) / s^n, which stays accurate as s grows without bound.
 /// It remembers its work, since s is often the same for every observation, and n for every particle.
-pub(super) struct Rising {
+pub(crate) struct Rising {
     s: f64,
     /// ln Gamma(s) and ln s, and the latest n with its answer.
     logs: Option<(f64, f64)>,
@@ -76,13 +76,13 @@ fn log_rising_ratio(s: f64, n: f64) -> f64 {
 }
 
 #[inline]
-pub(super) fn poisson_kernel(y: f64, mean: f64, log_mean: f64) -> f64 {
+pub(crate) fn poisson_kernel(y: f64, mean: f64, log_mean: f64) -> f64 {
     times_log(y, log_mean) - mean
 }
 
 /// `log_excess` is ln(1 + mean / size).
 #[inline]
-pub(super) fn negative_binomial_kernel(
+pub(crate) fn negative_binomial_kernel(
     y: f64,
     size: &mut Rising,
     log_mean: f64,
@@ -183,7 +183,7 @@ impl Family {
     }
 
     /// The part of the log density that depends on the observation alone.
-    pub(super) fn log_constant(self, y: f64) -> f64 {
+    pub(crate) fn log_constant(self, y: f64) -> f64 {
         match self {
             Self::Poisson | Self::NegBinomial | Self::Binomial | Self::BetaBinomial => {
                 -lgamma(y + 1.0)
@@ -193,7 +193,7 @@ impl Family {
     }
 
     /// The rest of the log density.
-    pub(super) fn log_kernel(self, y: f64, arguments: [f64; 3]) -> Option<f64> {
+    pub(crate) fn log_kernel(self, y: f64, arguments: [f64; 3]) -> Option<f64> {
         let [a, b, c] = self.checked(arguments)?;
         // All the mass on one point: any other value is impossible, and that one has no density.
         let point = |at: f64| (y != at).then_some(f64::NEG_INFINITY);

@@ -11,13 +11,13 @@ use crate::workers::Workers;
 const BLOCK: usize = 256;
 
 /// Runs that are ready to evaluate. Each depends only on its place, not on the size of the batch.
-pub struct Runs {
+pub struct Draws {
     pub normals: Vec<f64>,
     pub parameters: Vec<f64>,
     pub streams: Vec<Stream>,
 }
 
-impl Runs {
+impl Draws {
     pub fn from_priors(
         priors: &[Prior],
         seed: Stream,

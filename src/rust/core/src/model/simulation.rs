@@ -2,8 +2,22 @@
 
 use serde::Deserialize;
 
-use crate::engine::Engine;
-use crate::model::Model;
+use super::Model;
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Engine {
+    Ode { rtol: f64, atol: f64 },
+    Difference { dt: f64 },
+    ChainBinomial { dt: f64 },
+    Gillespie,
+}
+
+impl Engine {
+    pub fn is_stochastic(self) -> bool {
+        matches!(self, Self::ChainBinomial { .. } | Self::Gillespie)
+    }
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Simulation {

@@ -152,7 +152,7 @@ mod tests {
     use approx::assert_relative_eq;
 
     use super::*;
-    use crate::target::loss::LossKind;
+    use crate::evaluate::loss::LossKind;
 
     const OBSERVED: [f64; 6] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
     // The gaps are 3, 0, 4, 1, 2 and 7.

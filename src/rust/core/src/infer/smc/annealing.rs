@@ -3,19 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::particles::Particles;
-use crate::infer::weights::normalise;
+use crate::weights::normalise;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Path {
+pub enum Annealing {
     /// The prior times exp(-temperature * eta * value), from temperature 0 to `end`.
     Temperature { eta: f64, end: f64 },
     /// The prior, where the value is at most the tolerance.
     Tolerance { min_acceptance: f64 },
 }
 
-impl Path {
+impl Annealing {
     pub(super) fn end(self, schedule: &[f64]) -> Option<f64> {
         match self {
             Self::Temperature { end, .. } => Some(end),
