@@ -2,12 +2,11 @@
 # name too many costs a copy, and one too few gives a wrong result. That rules out codetools, for
 # which a name that is assigned anywhere in a function is local everywhere in it.
 
-# Gives the names of `variables`, of the functions `called` and of what `<<-` has `written`; the
-# `constants` in the code; and whether it `computes` names, so that it could read anything.
+# Gives the names of `variables` and of the functions `called`; the `constants` in the code; and
+# whether it `computes` names, so that it could read anything.
 code_names <- function(code) {
   found <- list2env(list(
-    variables = character(), called = character(), written = character(), constants = list(),
-    computes = FALSE
+    variables = character(), called = character(), constants = list(), computes = FALSE
   ))
   walk_code(code, character(), found)
   makes_code <- "eval" %in% found$called && any(code_makers %in% found$called)
@@ -71,7 +70,7 @@ walk_call <- function(code, local, found) {
     `<-` = ,
     `=` = c(walk(parts[[2]]), walk_target(parts[[1]], local, found)),
     `<<-` = {
-      note_found(found, "written", walk_target(parts[[1]], local, found))
+      walk_target(parts[[1]], local, found)
       walk(parts[[2]])
     },
     `$` = ,

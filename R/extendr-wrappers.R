@@ -15,6 +15,8 @@ rust_read_clocks <- function(text, formats) .Call(wrap__rust_read_clocks, text, 
 #' Days ahead of UTC.
 rust_read_offsets <- function(text, formats) .Call(wrap__rust_read_offsets, text, formats)
 
+rust_is_replaceable <- function(path) .Call(wrap__rust_is_replaceable, path)
+
 rust_new_ticket <- function() .Call(wrap__rust_new_ticket)
 
 rust_can_allocate <- function(bytes) .Call(wrap__rust_can_allocate, bytes)
@@ -38,6 +40,14 @@ rust_prior_moments <- function(prior) .Call(wrap__rust_prior_moments, prior)
 rust_calibrate <- function(method, request, evaluator, ledger, max_runs, session) .Call(wrap__rust_calibrate, method, request, evaluator, ledger, max_runs, session)
 
 rust_random_seed <- function(stream, scoring, kinds) .Call(wrap__rust_random_seed, stream, scoring, kinds)
+
+rust_summarise_replicates <- function(summary, runs, count) .Call(wrap__rust_summarise_replicates, summary, runs, count)
+
+rust_merge_failures <- function(counts) .Call(wrap__rust_merge_failures, counts)
+
+rust_reweight <- function(annealing, from, to, values, weights) .Call(wrap__rust_reweight, annealing, from, to, values, weights)
+
+rust_time_blur <- function() .Call(wrap__rust_time_blur)
 
 rust_step <- function(sampler, state, evaluator, ledger, max_runs, session) .Call(wrap__rust_step, sampler, state, evaluator, ledger, max_runs, session)
 

@@ -3,13 +3,13 @@
 
 # Follows every function that `x` holds, directly or through other variables. Gives, in an order
 # that is the same in every session:
-#   variables   one record each: `name`, `value`, whether it is `global` (if not, it is serialised
-#               with its function), and whether it is `written` by `<<-`, as a counter would be.
-#               The user's S3 methods that could be dispatched to are among the globals.
+#   variables   one record each: `name`, `value`, and whether it is `global` (if not, it is
+#               serialised with its function). The user's S3 methods that could be dispatched to
+#               are among the globals.
 #   options     those that the code names
 #   packages    the attached ones that it uses, in the order in which they were attached
 #   namespaces  those with methods for the objects that it reads
-# Code that computes the names of variables is taken to read the whole workspace.
+#   computes    whether code computes the names of variables, and so reads the whole workspace
 function_reads <- function(x) {
   scan <- list2env(list(
     pending = list(x), seen = new.env(), places = new.env(), variables = list(), options = list()
@@ -26,7 +26,7 @@ function_reads <- function(x) {
   }
   attached <- intersect(rev(search()), scan$packages)
   list(
-    variables = scan$variables, options = scan$options,
+    variables = scan$variables, options = scan$options, computes = isTRUE(scan$computes),
     packages = sub("^package:", "", attached), namespaces = as.character(scan$namespaces)
   )
 }
@@ -60,7 +60,7 @@ is_scanned <- function(x, scan) {
 
 scan_code <- function(code, env, scan) {
   names <- code_names(code)
-  for (name in names$variables) look_up(name, env, scan, written = name %in% names$written)
+  for (name in names$variables) look_up(name, env, scan)
   # As in `do.call("f", ...)`, a string may name a function.
   for (name in c(names$called, unlist(Filter(is_name_string, names$constants)))) {
     look_up(name, env, scan, is.function)
@@ -71,10 +71,10 @@ scan_code <- function(code, env, scan) {
 }
 
 # Finds a name as R would from `env`, passing over values that are not `wanted`.
-look_up <- function(name, env, scan, wanted = function(value) TRUE, written = FALSE) {
+look_up <- function(name, env, scan, wanted = function(value) TRUE) {
   while (!identical(env, emptyenv())) {
     if (exists(name, env, inherits = FALSE) && wanted(value_of(name, env))) {
-      if (!is_package_env(env)) return(read_variable(name, env, scan, written))
+      if (!is_package_env(env)) return(read_variable(name, env, scan))
       if (name == ".GlobalEnv") read_whole(globalenv(), scan)
       scan$packages <- union(scan$packages, environmentName(env))
       return()
@@ -86,19 +86,19 @@ look_up <- function(name, env, scan, wanted = function(value) TRUE, written = FA
 read_whole <- function(env, scan) {
   names <- setdiff(names(env), c(".Random.seed", ".Last.value", methods_table))
   global <- is_workspace(env)
+  if (global) scan$computes <- TRUE
   for (name in sort(names, method = "radix")) read_variable(name, env, scan, global = global)
 }
 
-read_variable <- function(name, env, scan, written = FALSE, global = is_workspace(env)) {
+read_variable <- function(name, env, scan, global = is_workspace(env)) {
   key <- paste(rlang::obj_address(env), name)
   if (is.null(scan$places[[key]])) {
-    scan$places[[key]] <- length(scan$variables) + 1
+    scan$places[[key]] <- TRUE
     value <- value_of(name, env)
-    push(scan, "variables", list(name = name, value = value, global = global, written = FALSE))
+    push(scan, "variables", list(name = name, value = value, global = global))
     push(scan, "pending", value)
     if (bindingIsActive(name, env)) push(scan, "pending", activeBindingFunction(name, env))
   }
-  if (written) scan$variables[[scan$places[[key]]]]$written <- TRUE
 }
 
 # The list is taken out while it grows, or R would copy it each time.

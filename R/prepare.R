@@ -24,7 +24,6 @@ continue_preparation <- function(fit, control, call) {
   if (!is.null(found[["filter_particles"]])) {
     fit$settings$filter_particles <- found$filter_particles
     fit$run$measure <- filter_measure(found$filter_particles)
-    if (!is.null(control$checkpoint)) control$inputs$settings <- fingerprint_run(fit)$settings
   }
   continue_run(fit, control, call)
 }

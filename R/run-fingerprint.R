@@ -1,53 +1,93 @@
-# Fingerprints of the inputs of a run, by which a checkpoint knows its own.
+# How a run knows its own work. What a fit holds is compared with what the saved fit holds. What
+# its functions read from elsewhere may be large or private, so `run$reads` keeps only hashes.
 
-fingerprint_run <- function(fit) {
-  list(
-    problem = fingerprint(fit$problem), method = fit$method, seed = fit$seed,
-    settings = fingerprint(list(fit$settings, fit$run$measure))
+# Names the parts that decide the result and differ, leaving out the settings in `ignore`.
+run_differences <- function(saved, fit, ignore = character()) {
+  settings <- function(fit) fit$run[["settings"]] %||% fit$settings
+  kind <- function(fit) list(class(fit), fit$run$sampler)
+  if (length(differing_parts(saved$problem, fit$problem)) > 0) return("problem")
+  if (!identical(kind(saved), kind(fit))) return("method")
+  changed <- setdiff(differing_parts(settings(saved), settings(fit)), ignore)
+  c(
+    differing_parts(saved["seed"], fit["seed"]),
+    if (length(changed) > 0) paste0("settings (", toString(changed), ")"),
+    if (fingerprint(saved$run$measure) != fingerprint(fit$run$measure)) "distance or loss"
   )
 }
 
-# A hash that is the same in every R session. Functions count by their code and by the variables
-# that they read from outside packages.
-fingerprint <- function(x) {
-  seen <- list()
-  plain <- function(x) {
-    if (is.function(x)) {
-      if (any(vapply(seen, identical, NA, x))) {
-        return("a function seen before")
-      }
-      seen[[length(seen) + 1]] <<- x
-      list(deparse(x), plain(captured_variables(x)))
-    } else if (is.list(x)) {
-      lapply(unclass(x), plain)
-    } else if (is.language(x)) {
-      deparse(x, control = "digits17")
-    } else if (is.atomic(x)) {
-      x
-    }
+differing_parts <- function(a, b) {
+  differs <- function(part) {
+    !identical(a[[part]], b[[part]]) && fingerprint(a[[part]]) != fingerprint(b[[part]])
   }
-  # Version 2 spells out compact sequences, and its first 14 bytes name the version of R.
-  rlang::hash(serialize(plain(x), NULL, version = 2)[-(1:14)])
+  Filter(differs, as.character(union(names(a), names(b))))
 }
 
-captured_variables <- function(f) {
-  unresolved <- setdiff(all.names(body(f)), c(names(formals(f)), assigned_names(body(f))))
-  found <- list()
-  env <- environment(f)
-  while (is.environment(env) && !isNamespace(env) && !identical(env, emptyenv())) {
-    here <- intersect(unresolved, names(env))
-    found[here] <- lapply(here, function(name) tryCatch(env[[name]], error = function(e) NULL))
-    unresolved <- setdiff(unresolved, here)
-    env <- if (!identical(env, globalenv())) parent.env(env)
+# Refuses a run whose functions no longer read what they did when it began. Gives a function that
+# adds the record of what they read to the run, at any later step.
+reads_watcher <- function(fit, call) {
+  functions <- held_functions(list(fit$problem, fit$run[c("settings", "measure")]))
+  if (length(functions) == 0) return(identity)
+  first <- values_read(functions)
+  now <- list(hashes = vapply(first$values, fingerprint, ""), open = first$open)
+  reads <- fit$run[["reads"]] %||% now
+  check_same_reads(reads, now, call)
+  function(fit) {
+    # What changes while the run goes on, such as a counter or a cache, is no input to it.
+    values <- values_read(functions)$values
+    known <- names(first$values)
+    is_same <- as.logical(Map(identical, first$values, values[known]))
+    reads$hashes[known[!is_same]] <<- NA
+    reads$open <<- reads$open || !all(names(values) %in% known)
+    fit$run$reads <- reads
+    fit
   }
-  found
 }
 
-# The names that code assigns to, such as its locals and counters, are not its inputs.
-assigned_names <- function(code) {
-  if (!is.call(code)) {
-    return(character())
+# A hash of NA matches any value, and an `open` record allows variables that it does not list.
+check_same_reads <- function(before, now, call) {
+  if (is.null(before) || is.null(now)) return()
+  names <- union(names(before$hashes), if (!before$open) names(now$hashes))
+  listed <- function(reads) ifelse(names %in% names(reads$hashes), reads$hashes[names], "absent")
+  changed <- names[which(listed(before) != listed(now))]
+  if (length(changed) > 0) {
+    stop_tempera(
+      c(
+        "The saved run is of another problem: its functions read {.var {changed}}, which
+         {?has/have} changed or gone since it began.",
+        i = "Restore {cli::qty(changed)}{?it/them} to go on, or start a new run with another
+             {.arg checkpoint} or none."
+      ),
+      "checkpoint",
+      call = call
+    )
   }
-  assigns <- rlang::is_call(code, c("<-", "<<-", "=", "for")) && is.symbol(code[[2]])
-  c(if (assigns) as.character(code[[2]]), unlist(lapply(as.list(code), assigned_names)))
+}
+
+held_functions <- function(x) {
+  if (is.function(x)) return(list(x))
+  if (is.list(x)) unlist(lapply(unname(unclass(x)), held_functions))
+}
+
+# The `values` by name. They are `open` if the code could read anything in the workspace, which by
+# the time of a `resume()` also holds the run's own results.
+values_read <- function(functions) {
+  reads <- function_reads(functions)
+  is_input <- function(variable) {
+    variable$name != ".Random.seed" &&
+      !(reads$computes && inherits(variable$value, c("tempera_fit", "tempera_table")))
+  }
+  variables <- Filter(is_input, reads$variables)
+  names <- c(vapply(variables, `[[`, "", "name"), sprintf("getOption(%s)", names(reads$options)))
+  values <- c(lapply(variables, `[[`, "value"), reads$options)
+  values <- do.call(c, unname(Map(by_element, make.unique(names), values)))
+  list(values = as.list(values), open = reads$computes)
+}
+
+# One list may hold a counter beside a setting.
+by_element <- function(name, value) {
+  if (!is.list(value) || !rlang::is_dictionaryish(unclass(value))) {
+    return(rlang::set_names(list(value), name))
+  }
+  parts <- unclass(value)
+  rlang::set_names(c(list(attributes(value)), parts), c(name, sprintf("%s$%s", name, names(parts))))
 }

@@ -8,7 +8,8 @@
 #' may be an unfinished [reference_table()]; a finished table is not kept, to spare its memory.
 #'
 #' A function that reads global variables needs them again in a new R session: a checkpoint holds
-#' the function, but not your workspace.
+#' the function, but not your workspace. If one has changed, the run is refused, since its result
+#' would mix two posteriors. Those that the function itself changes, such as counters, may differ.
 #'
 #' @param x A fit or an unfinished table, or the path of a checkpoint or of a saved one. The default
 #'   is the latest run of this session.
@@ -44,18 +45,11 @@ resume <- function(x = NULL, tolerance = NULL, problem = NULL, max_runs = NULL, 
   fit <- check_resumable(if (from_checkpoint) check_format(saved)$fit else saved, call)
   if (from_checkpoint && is.character(x)) checkpoint <- checkpoint %||% x
   control <- run_control(backend, progress, max_time, checkpoint, call)
-  inputs <- if (from_checkpoint) saved$inputs else fingerprint_run(fit)
-  if (!is.null(problem)) fit$problem <- check_same_problem(problem, inputs, call)
-  if (!is.null(checkpoint)) {
-    claim_checkpoint(control$checkpoint, inputs[c("problem", "method", "seed")], call)
-  }
+  if (!is.null(problem)) fit$problem <- check_same_problem(problem, fit, call)
+  if (!is.null(checkpoint)) claim_checkpoint(control$checkpoint, fit, call, ignore = "tolerance")
 
   fit <- with_budget(fit, renew_budget(fit, max_runs, !is.null(tolerance), call))
-  if (!is.null(tolerance)) {
-    fit <- with_tolerance(fit, tolerance, call)
-    inputs$settings <- fingerprint_run(fit)$settings
-  }
-  control$inputs <- inputs
+  if (!is.null(tolerance)) fit <- with_tolerance(fit, tolerance, call)
   continue_run(fit, control, call)
 }
 
@@ -110,9 +104,9 @@ has_own_parts <- function(fit) {
   }
 }
 
-check_same_problem <- function(problem, inputs, call) {
+check_same_problem <- function(problem, fit, call) {
   check_problem(problem, call = call)
-  if (!identical(fingerprint(problem), inputs$problem)) {
+  if (length(differing_parts(problem, fit$problem)) > 0) {
     stop_tempera("{.arg x} is a run of another problem.", "checkpoint", call = call)
   }
   problem

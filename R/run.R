@@ -17,9 +17,10 @@
 #' @param max_time The most time to spend, in seconds or as a [difftime].
 #' @param checkpoint The path of a file, such as `"fit.rds"`, in which to save the run after each
 #'   step (less often if it is so large that saving would slow the run). The file is replaced
-#'   atomically, so a killed process leaves a good one. If it already holds this very run (the same
-#'   problem, settings and seed), the run goes on from there, so a script can simply be started
-#'   again. A file that holds anything else is refused.
+#'   atomically, so a killed process or a full disk leaves a good one. If it already holds this very
+#'   run (the same problem, settings and seed, and the same values of the variables that your
+#'   functions read), the run goes on from there, so a script can simply be started again. A file
+#'   that holds anything else is refused. Changes to files, or inside packages, are not noticed.
 #' @param ... Must be empty.
 #' @name sampler-arguments
 NULL
@@ -41,15 +42,14 @@ run_control <- function(backend, progress, max_time, checkpoint, call) {
   check_string(checkpoint, allow_null = TRUE, call = call)
   list(
     backend = backend, progress = shows_progress(progress, call),
-    deadline = seconds_now() + max_time, checkpoint = if (!is.null(checkpoint)) absolute(checkpoint)
+    deadline = seconds_now() + max_time, checkpoint = new_checkpoint(checkpoint, call)
   )
 }
 
 # Runs a new fit or table to its end, or goes on from its checkpoint.
 start_run <- function(fit, control, call) {
   if (!is.null(control$checkpoint)) {
-    control$inputs <- fingerprint_run(fit)
-    saved <- claim_checkpoint(control$checkpoint, control$inputs, call)
+    saved <- claim_checkpoint(control$checkpoint, fit, call)
     if (!is.null(saved)) {
       # The caller's own functions go on, since copies of them lose any compiled code they call.
       saved$problem <- fit$problem
@@ -86,19 +86,21 @@ run_kind <- function(fit) {
 completed <- function(fit, call) run_kind(fit)$complete(fit, call)
 
 take_steps <- function(fit, control, call) {
+  control$with_reads <- reads_watcher(fit, call)
   stepper <- run_kind(fit)$stepper(fit, control, call)
   bar <- if (control$progress) start_progress(fit$method)
-  saver <- checkpoint_saver(control, call)
   reason <- "error"
+  keep <- function() {
+    fit <- remember_run(control$with_reads(stopped(stepper$current(), reason)))
+    write_checkpoint(fit, control, call)
+    fit
+  }
   # However this function is left, the last complete step is kept.
-  on.exit({
-    fit <- remember_run(stopped(stepper$current(), reason))
-    if (saver$is_behind()) write_checkpoint(fit, control, call)
-  })
+  on.exit(keep())
   ended <- fit$finished
   withCallingHandlers(
     while (!ended) {
-      saver$offer(stepper$current())
+      offer_checkpoint(stepper$current(), control, call)
       step <- try_step(stepper, control)
       if (is.character(step)) {
         reason <- step
@@ -115,11 +117,9 @@ take_steps <- function(fit, control, call) {
       )
     }
   )
-  fit <- remember_run(stopped(stepper$current(), reason))
   on.exit()
   if (!is.null(bar)) cli::cli_progress_done(bar$id)
-  write_checkpoint(fit, control, call)
-  fit
+  keep()
 }
 
 # The result of one step, or the name of the budget that ended it.

@@ -28,3 +28,12 @@ local_workers <- function(count, frame = parent.frame()) {
     for (i in seq_along(cluster)) try(parallel::stopCluster(cluster[i]), silent = TRUE)
   })
 }
+
+# Runs `code` as a script would, and clears the workspace of it when the calling test ends.
+local_script <- function(code, frame = parent.frame()) {
+  before <- names(globalenv())
+  withr::defer(envir = frame, {
+    rm(list = setdiff(names(globalenv()), c(before, ".Random.seed")), envir = globalenv())
+  })
+  eval(substitute(code), globalenv())
+}

@@ -20,8 +20,12 @@ on_call <- function(count, action) {
   }
 }
 
-# All of a fit but its problem, whose functions are never identical to copies of themselves.
-results_of <- function(fit) unclass(fit)[names(fit) != "problem"]
+# All of a fit but its problem's functions, which are never identical to copies of themselves, and
+# the record of what they read.
+results_of <- function(fit) {
+  fit$run$reads <- NULL
+  unclass(fit)[names(fit) != "problem"]
+}
 
 three_of_ten <- function() {
   model <- function_model(vectorised = TRUE, function(parameters) {

@@ -33,11 +33,12 @@ test_that("a point fit that is cut short gives its best point, and resumes to th
 })
 
 test_that("a bootstrap that is interrupted repeats little, and ends as an unbroken one", {
-  # The counter is kept where the checkpoint's fingerprint does not look.
-  withr::local_options(batches = 0, last_batch = Inf)
+  # The failure is set off from where the checkpoint does not look.
+  withr::local_options(batches = 0)
+  withr::local_envvar(LAST_BATCH = 0)
   problem <- scattered_problem(function() {
     options(batches = getOption("batches") + 1)
-    if (getOption("batches") == getOption("last_batch")) stop("cut")
+    if (getOption("batches") == Sys.getenv("LAST_BATCH")) stop("cut")
   })
   run <- function(...) gibbs_posterior(problem, eta_bootstrap(1, 0.9, 40, 2), 100, seed = 1, ...)
   whole <- run()
@@ -45,12 +46,14 @@ test_that("a bootstrap that is interrupted repeats little, and ends as an unbrok
 
   local_function("calibration_pause", function() 0)
   file <- withr::local_tempfile()
-  options(batches = 0, last_batch = batches - 30)
+  options(batches = 0)
+  Sys.setenv(LAST_BATCH = batches - 30)
   expect_error(run(checkpoint = file), "cut")
   expect_error(last_fit(), class = "tempera_error_no_sample")
   expect_false(is.null(readRDS(file)$fit$preparation$tasks[[2]]$work))
   parts <- c("draws", "eta", "coverage", "calibration", "diagnostics")
-  options(batches = 0, last_batch = 100)
+  options(batches = 0)
+  Sys.setenv(LAST_BATCH = 100)
   expect_identical(resume()[parts], whole[parts])
   options(batches = 0)
   expect_identical(run(checkpoint = file)[parts], whole[parts])

@@ -96,6 +96,16 @@ pub struct FailureCount {
     pub count: u64,
 }
 
+impl FailureCount {
+    pub fn add_to(self, counts: &mut Vec<Self>) {
+        let place = (self.first.cause, self.first.index);
+        match counts.iter_mut().find(|seen| (seen.first.cause, seen.first.index) == place) {
+            Some(seen) => seen.count += self.count,
+            None => counts.push(self),
+        }
+    }
+}
+
 /// Returns `Error::Damaged` unless a description holds what the package always writes.
 pub fn ensure_intact(intact: bool, what: &str) -> Result<()> {
     if intact { Ok(()) } else { Err(Error::Damaged(format!("{what}."))) }

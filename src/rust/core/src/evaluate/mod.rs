@@ -10,5 +10,5 @@ pub mod summary;
 
 pub use evaluator::{Batch, Evaluations, Evaluator, FnEvaluator};
 pub use measure::Measure;
-pub use model::{ModelEvaluator, Target};
+pub use model::{ModelEvaluator, ReplicateSummary, Target};
 pub use pace::Pace;

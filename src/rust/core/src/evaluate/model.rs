@@ -44,7 +44,8 @@ pub enum ReplicateSummary {
 }
 
 impl ReplicateSummary {
-    fn of(self, values: &mut [f64]) -> f64 {
+    /// NaN if any run failed. The values may be reordered.
+    pub fn of(self, values: &mut [f64]) -> f64 {
         let mean = values.iter().sum::<f64>() / values.len() as f64;
         match self {
             Self::Median if !mean.is_nan() => super::distance::median(values),

@@ -94,12 +94,7 @@ impl<'a> Context<'a> {
         let evaluations = self.evaluator.evaluate(batch)?;
         self.ledger.evaluations += batch.runs() as u64;
         for failure in evaluations.failures {
-            let counts = &mut self.ledger.failures;
-            let place = (failure.cause, failure.index);
-            match counts.iter_mut().find(|seen| (seen.first.cause, seen.first.index) == place) {
-                Some(seen) => seen.count += 1,
-                None => counts.push(FailureCount { first: failure, count: 1 }),
-            }
+            FailureCount { first: failure, count: 1 }.add_to(&mut self.ledger.failures);
         }
         Ok(evaluations.values)
     }

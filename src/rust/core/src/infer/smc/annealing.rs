@@ -67,11 +67,11 @@ impl Annealing {
 
     /// Takes the weights to the next level, and returns the log of the mean incremental weight.
     /// A failed run gets no weight, but counts in that mean.
-    pub(super) fn reweight(self, from: Option<f64>, to: f64, particles: &mut Particles) -> f64 {
-        for (weight, &value) in particles.weights.iter_mut().zip(&particles.values) {
+    pub fn reweight(self, from: Option<f64>, to: f64, values: &[f64], weights: &mut [f64]) -> f64 {
+        for (weight, &value) in weights.iter_mut().zip(values) {
             *weight = libm::log(*weight) + self.log_factor(from, to, value);
         }
-        normalise(&mut particles.weights)
+        normalise(weights)
     }
 
     /// The log of the weight that a value gains between two levels; from the prior, if none.

@@ -136,7 +136,8 @@ impl Smc {
         // A step may be given up after its first move, so it works on a copy.
         let mut run = self.run.clone();
         let size_before = kish_size(&run.particles.weights);
-        run.evidence.log += self.path.reweight(from, level, &mut run.particles);
+        let Particles { values, weights, .. } = &mut run.particles;
+        run.evidence.log += self.path.reweight(from, level, values, weights);
         run.tuning.fit(self, &run.particles, stream(Round::Fitting), context.workers)?;
 
         let effective_size = kish_size(&run.particles.weights);
