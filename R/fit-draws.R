@@ -15,7 +15,7 @@
 #' @param ... Must be empty.
 #' @return A draws object of the posterior package.
 #' @family results
-#' @examplesIf rlang::is_installed("posterior")
+#' @examples
 #' coin <- function_model(function(p) rbinom(nrow(p), 10, p[, "p"]), vectorised = TRUE)
 #' problem <- calibration(coin, 3, priors_uniform(p = c(0, 1)))
 #' fit <- abc_smc(problem, distance_l1(), tolerance = 0, particles = 200, seed = 1)
@@ -75,7 +75,6 @@ as_draws_rvars.tempera_fit <- function(x, ...) {
 # bayesplot calls as.array() on what it does not know, so it takes a fit as it is.
 #' @export
 as.array.tempera_fit <- function(x, ...) {
-  rlang::check_installed("posterior")
   unclass(posterior::as_draws_array(x, ...))
 }
 

@@ -62,25 +62,24 @@ check_level_range <- function(level, levels, call = rlang::caller_env()) {
 }
 
 reweight_sample <- function(sample, level, fit, call = rlang::caller_env()) {
-  log_factors <- if (is_abc(fit)) {
-    log(sample$values <= level)
+  annealing <- if (is_abc(fit)) {
+    list(tolerance = list(min_acceptance = 0))
   } else {
-    (sample$level - level) * (fit[["eta"]] %||% 1) * sample$values
+    temperature_path(fit[["eta"]] %||% 1)
   }
-  kept <- which(sample$weights > 0 & log_factors > -Inf)
+  moved <- from_rust(rust_reweight(annealing, sample$level, level, sample$values, sample$weights))
+  kept <- which(moved$weights > 0)
   if (length(kept) == 0) {
     stop_tempera("No draw of the level before is within {level}.", "argument", call = call)
   }
-  largest <- max(log_factors[kept])
-  weights <- sample$weights[kept] * exp(log_factors[kept] - largest)
-  share <- kish_size(weights / sum(weights)) / kish_size(sample$weights)
+  share <- kish_size(moved$weights) / kish_size(sample$weights)
 
   sample$level <- level
   sample$draws <- sample$draws[kept, , drop = FALSE]
   sample$values <- sample$values[kept]
   sample$streams <- sample[["streams"]][kept]
-  sample$weights <- weights / sum(weights)
-  sample$log_evidence <- sample$log_evidence + largest + log(sum(weights))
+  sample$weights <- moved$weights[kept]
+  sample$log_evidence <- sample$log_evidence + moved$log_gain
   sample$effective_size <- kish_size(sample$weights)
   sample$independent_sizes <- sample$independent_sizes * min(share, 1)
   sample$distinct_size <- sample$distinct_size * min(share, 1)

@@ -24,10 +24,10 @@ simulate_function_job <- function(job, parameters, streams, deadline) {
   }
   # Each parameter set gets calls of its own, so that all of them see the same random numbers.
   common <- if (length(sets) > 0) from_rust(rust_streams(replicates$stream, replicates$count))
-  summarise <- if (replicates$summary == "mean") rowMeans else row_medians
   for (set in sets) {
     runs <- run(parameters[, rep(set, replicates$count), drop = FALSE], common)
-    summary <- summarise(observed_rows(runs, job))
+    runs <- t(observed_rows(runs, job))
+    summary <- from_rust(rust_summarise_replicates(replicates$summary, runs, nrow(runs)))
     simulated[, set] <- if (anyNA(summary)) NaN else summary
   }
   simulated
@@ -37,15 +37,6 @@ observed_rows <- function(simulated, job) {
   if (length(job$rows) < job$output_length) simulated <- simulated[job$rows, , drop = FALSE]
   if (!is.finite(sum(simulated))) simulated[, colSums(!is.finite(simulated)) > 0] <- NaN
   simulated
-}
-
-row_medians <- function(x) {
-  if (anyNA(x)) {
-    return(rep(NaN, nrow(x)))
-  }
-  sorted <- matrix(x[order(row(x), x)], ncol(x))
-  middle <- (ncol(x) + 1) / 2
-  (sorted[floor(middle), ] + sorted[ceiling(middle), ]) / 2
 }
 
 # The `size` values of each run, a column per run; `parameters` has a named row per parameter.

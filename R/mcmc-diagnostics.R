@@ -1,5 +1,5 @@
 # Whether chains agree, and what they are worth. The estimators are those of Vehtari, Gelman,
-# Simpson, Carpenter and Bürkner (2021), as in the posterior package.
+# Simpson, Carpenter and Bürkner (2021).
 
 with_chain_diagnostics <- function(fit) {
   last <- fit$samples[[length(fit$samples)]]
@@ -28,43 +28,18 @@ chain_moves <- function(draws, chains) {
   matrix(moved, ncol = chains)[-1, , drop = FALSE]
 }
 
-# `x` has a column per chain. Halves expose a chain that drifts.
-split_chains <- function(x) {
-  half <- nrow(x) %/% 2
-  cbind(x[seq_len(half), , drop = FALSE], x[nrow(x) - half + seq_len(half), , drop = FALSE])
-}
-
+# `x` has a column per chain. posterior takes draws that span under 1e-16 for constant, so they
+# are scaled first. It has no estimate for chains that never move.
 chain_rhat <- function(x) {
-  if (nrow(x) < 4) {
-    return(NA_real_)
-  }
-  of_ranks <- function(x) {
-    x <- split_chains(x)
-    x[] <- stats::qnorm((rank(x) - 3 / 8) / (length(x) + 1 / 4))
-    within <- mean(apply(x, 2, stats::var))
-    if (within == 0) Inf else sqrt(1 - 1 / nrow(x) + stats::var(colMeans(x)) / within)
-  }
-  # Distances from the median show chains that differ only in spread.
-  max(of_ranks(x), of_ranks(abs(x - stats::median(x))))
+  if (nrow(x) < 4) return(NA_real_)
+  rhat <- posterior::rhat(x / max(abs(x)))
+  if (is.na(rhat)) Inf else rhat
 }
 
-# The number of independent draws whose mean would be as accurate.
+# The number of independent draws whose mean would be as accurate, and no more than there are.
 chain_effective_size <- function(x) {
-  if (nrow(x) < 4 || all(x == x[[1]])) {
-    return(1)
-  }
-  x <- split_chains(x / max(abs(x)))
-  count <- nrow(x)
-  means <- colMeans(x)
-  padded <- rbind(sweep(x, 2, means), matrix(0, stats::nextn(2 * count) - count, ncol(x)))
-  power <- rowMeans(Mod(stats::mvfft(padded))^2)
-  covariances <- Re(stats::fft(power, inverse = TRUE))[seq_len(count)] / nrow(padded) / count
-  within <- covariances[[1]] * count / (count - 1)
-  correlations <- c(1, 1 - (within - covariances[-1]) / (covariances[[1]] + stats::var(means)))
-  # Sums of neighbours are positive and fall in a reversible chain, so the rest is noise.
-  pairs <- colSums(matrix(correlations[seq_len(count - count %% 2)], 2))
-  time <- 2 * sum(cummin(pmax(pairs, 0))) - 1
-  length(x) / max(time, 1, na.rm = TRUE)
+  size <- suppressWarnings(posterior::ess_mean(x / max(abs(x))))
+  if (is.na(size)) 1 else min(size, length(x))
 }
 
 warn_about_chains <- function(fit) {

@@ -132,19 +132,17 @@ lower_event <- function(plan, origin, scope) {
 period_unless_past <- function(every, last, scope) {
   node <- function(...) add_operation(scope, ...)
   start <- scope$fields$t0$nodes
-  earliest <- node("-", start, node("*", add_constants(scope, event_slack), node("abs", start)))
+  blur <- node("*", add_constants(scope, rust_time_blur()), node("abs", start))
+  earliest <- node("-", start, blur)
   every <- every %||% add_constants(scope, Inf)
   node("ifelse", node("<", last, earliest), add_constants(scope, -Inf), every)
 }
-
-# The engines take times this close, in proportion, for one time.
-event_slack <- 1e-12
 
 # Refuses at once what would fail every run of a problem.
 check_event_times <- function(model, t0, call) {
   for (event in model$events) {
     last <- event$schedule[[if (is.null(event$schedule$every)) "time" else "until"]]
-    if (!is.call(last) && any(days_since(last, model$origin) < t0 - event_slack * abs(t0))) {
+    if (!is.call(last) && any(days_since(last, model$origin) < t0 - rust_time_blur() * abs(t0))) {
       stop_tempera("{event_failure_text(event, -Inf, show_time(t0, model$origin))}", "event",
         call = call
       )

@@ -91,7 +91,7 @@ past_panels <- function(problem, draws, outputs, times, request, call) {
   )
   end <- last_observed(problem)
   panels <- lapply(plan$panels, function(panel) {
-    is_past <- panel$times <= end + event_slack * abs(end)
+    is_past <- panel$times <= end + rust_time_blur() * abs(end)
     panel$times <- panel$times[is_past]
     for (i in seq_along(panel$known)) panel$known[[i]]$values <- panel$known[[i]]$values[is_past]
     panel

@@ -1,12 +1,10 @@
 # Counts of failed runs: for each cause and place, the `first` failure and a `count`.
 
-failure_place <- function(failure) paste(failure$cause, failure$index)
-
 count_failures <- function(failures) {
-  places <- vapply(failures, failure_place, "")
-  counts <- tabulate(match(places, places), length(places))
-  lapply(which(counts > 0), function(i) list(first = failures[[i]], count = counts[[i]]))
+  add_failures(list(), lapply(failures, function(failure) list(first = failure, count = 1)))
 }
+
+add_failures <- function(counts, more) from_rust(rust_merge_failures(c(as.list(counts), more)))
 
 tabulate_failures <- function(counts, model) {
   cause <- vapply(counts, function(entry) describe_failure(entry$first, model), "")
@@ -19,19 +17,6 @@ failure_bullets <- function(failures) {
   shown <- utils::head(failures, 5)
   runs <- paste(format_count(shown$count), ifelse(shown$count == 1, "run", "runs"))
   rlang::set_names(escape_braces(paste0(runs, ": ", shown$cause)), "x")
-}
-
-add_failures <- function(counts, more) {
-  place <- function(entry) failure_place(entry$first)
-  for (entry in more) {
-    seen <- match(place(entry), vapply(counts, place, ""), nomatch = length(counts) + 1)
-    if (seen > length(counts)) {
-      counts[[seen]] <- entry
-    } else {
-      counts[[seen]]$count <- counts[[seen]]$count + entry$count
-    }
-  }
-  counts
 }
 
 failed_count <- function(failures) sum(vapply(failures, `[[`, 0, "count"))

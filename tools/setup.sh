@@ -3,7 +3,7 @@
 # R and its packages come from apt where R is the system's, and otherwise from R's repositories.
 set -euo pipefail
 
-packages=(cli rlang ggplot2 parallelly)
+packages=(cli rlang ggplot2 parallelly posterior)
 programs=()
 if [ "$1" = develop ]; then
   suggested=$(awk '/^[^ ]/ { field = $1; next } field == "Suggests:" { print $1 }' DESCRIPTION)

@@ -62,7 +62,6 @@ test_that("simulate() gives the seed attribute of lm's method, which repeats its
 })
 
 test_that("a parameter with the name of a special column keeps its draws", {
-  skip_if_not_installed("posterior")
   beliefs <- priors_uniform(.chain = c(0, 1), .weight = c(0, 1))
   problem <- calibration(function_model(sum), 1, beliefs)
   fit <- fit_of(problem, list(.chain = 1:3 / 4, .weight = 3:1 / 4))

@@ -123,7 +123,6 @@ test_that("a table shows enough digits to see the uncertainty", {
 })
 
 test_that("posterior gets equally weighted draws, the same each time", {
-  skip_if_not_installed("posterior")
   fit <- fit_of(sir_problem(), list(beta = 1:4, gamma = rep(0.5, 4)), c(2, 0, 1, 1))
   draws <- posterior::as_draws_df(fit)
   expect_equal(posterior::variables(draws), c("beta", "gamma", "R0"))
@@ -139,7 +138,6 @@ test_that("posterior gets equally weighted draws, the same each time", {
 })
 
 test_that("bayesplot takes a fit and its draws", {
-  skip_if_not_installed("posterior")
   skip_if_not_installed("bayesplot")
   fit <- fit_of(sir_problem(), list(beta = 1:4, gamma = 1:4 / 4), c(3, 0, 0, 1))
   expect_equal(bayesplot::mcmc_intervals_data(fit, point_est = "mean")$m[1], 1.75)

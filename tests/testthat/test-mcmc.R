@@ -158,15 +158,16 @@ test_that("a simulator that never hits ends with a reason", {
   )
 })
 
-test_that("R-hat and effective sizes agree with theory and with the posterior package", {
+test_that("R-hat and effective sizes agree with theory, at any scale", {
   withr::local_seed(1)
   x <- replicate(4, as.vector(stats::arima.sim(list(ar = 0.8), 50001)))
   expect_equal(chain_effective_size(x), length(x) * 0.2 / 1.8, tolerance = 0.1)
-  skip_if_not_installed("posterior")
   for (chains in list(x, x + col(x) / 2, x * col(x))) {
-    expect_equal(chain_rhat(chains), posterior::rhat(chains))
-    expect_equal(chain_effective_size(chains), posterior::ess_mean(chains), tolerance = 0.02)
+    expect_equal(chain_rhat(chains * 1e-30), posterior::rhat(chains))
+    expect_equal(chain_effective_size(chains * 1e-30), posterior::ess_mean(chains))
   }
+  stuck <- matrix(0, 100, 4)
+  expect_identical(c(chain_rhat(stuck), chain_effective_size(stuck)), c(Inf, 1))
 })
 
 test_that("bad starts and sizes are refused by name", {
