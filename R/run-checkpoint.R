@@ -137,6 +137,8 @@ claim_checkpoint <- function(file, fit, call, ignore = character()) {
     )
   }
   check_same_reads(saved$fit$run[["reads"]], fit$run[["reads"]], call)
+  takes_over <- is_checkpoint && !identical(saved$fit$run$ledger, fit$run$ledger)
+  if (takes_over && is.null(saved$fit$run[["reads"]])) check_same_work(saved$fit, fit, path, call)
   file$stamp <- stamp
   saved$fit
 }

@@ -25,10 +25,11 @@ differing_parts <- function(a, b) {
 # Refuses a run whose functions no longer read what they did when it began. Gives a function that
 # adds the record of what they read to the run, at any later step.
 reads_watcher <- function(fit, call) {
-  functions <- held_functions(list(fit$problem, fit$run[c("settings", "measure")]))
+  functions <- run_functions(fit)
   if (length(functions) == 0) return(identity)
   first <- values_read(functions)
   now <- list(hashes = vapply(first$values, fingerprint, ""), open = first$open)
+  if (is.null(fit$run[["reads"]]) && isFALSE(repeats_work(fit, call))) stop_other_work(call)
   reads <- fit$run[["reads"]] %||% now
   check_same_reads(reads, now, call)
   function(fit) {
@@ -63,6 +64,8 @@ check_same_reads <- function(before, now, call) {
   }
 }
 
+run_functions <- function(fit) held_functions(list(fit$problem, fit$run[c("settings", "measure")]))
+
 held_functions <- function(x) {
   if (is.function(x)) return(list(x))
   if (is.list(x)) unlist(lapply(unname(unclass(x)), held_functions))
@@ -80,7 +83,8 @@ values_read <- function(functions) {
   names <- c(vapply(variables, `[[`, "", "name"), sprintf("getOption(%s)", names(reads$options)))
   values <- c(lapply(variables, `[[`, "value"), reads$options)
   values <- do.call(c, unname(Map(by_element, make.unique(names), values)))
-  list(values = as.list(values), open = reads$computes)
+  has_globals <- length(reads$options) > 0 || any(vapply(variables, `[[`, NA, "global"))
+  list(values = as.list(values), open = reads$computes, has_globals = has_globals)
 }
 
 # One list may hold a counter beside a setting.

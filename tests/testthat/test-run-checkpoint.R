@@ -165,3 +165,46 @@ test_that("what a killed process left half written is cleared away", {
   fit_location(checkpoint = file)
   expect_identical(file.exists(left), c(FALSE, TRUE))
 })
+
+test_that("a checkpoint with no record of what was read is judged by repeating its runs", {
+  one <- local_script(function(p) rnorm(1, p[[1]] + shift))
+  many <- local_script(function(p) rnorm(nrow(p), p[, 1] + shift))
+  problem <- function(...) calibration(function_model(...), 1, priors(mu = prior_normal(0, 3)))
+  unrecorded <- function(method) {
+    file <- tempfile()
+    assign("shift", 0, globalenv())
+    suppressWarnings(method(seed = 1, max_runs = 500, checkpoint = file))
+    saved <- readRDS(file)
+    saved$fit$run$reads <- NULL
+    saveRDS(saved, file)
+    file
+  }
+  methods <- list(
+    function(...) gibbs_posterior(problem(many, TRUE), 5, 100, ...),
+    function(...) abc_smc(problem(one), distance_l1(), 0.2, 100, method = "move", ...),
+    function(...) reference_table(problem(many, TRUE), 1000, ...)
+  )
+  for (method in methods) {
+    file <- unrecorded(method)
+    assign("shift", 0.01, globalenv())
+    refused(method(seed = 1, checkpoint = file), "no longer give")
+    refused(resume(file), "no longer give")
+    assign("shift", 0, globalenv())
+    expect_true(method(seed = 1, checkpoint = file)$finished)
+  }
+  grouped <- function(...) abc_smc(problem(many, TRUE), distance_l1(), 0.2, 100, method = "move", ...)
+  file <- unrecorded(grouped)
+  refused(grouped(seed = 1, checkpoint = file), "resume")
+  expect_identical(resume(file)$draws, grouped(seed = 1, checkpoint = file)$draws)
+})
+
+test_that("a checkpoint from release 0.2.0 goes on when its script is run again", {
+  file <- withr::local_tempfile()
+  file.copy(test_path("fixtures", "format-1", "checkpoint.rds"), file, copy.mode = FALSE)
+  first <- readRDS(file)$fit$samples[[1]]$draws
+  run <- function(...) bayes_posterior(survivors_problem(), 200, seed = 1, checkpoint = file, ...)
+  refused(run(filter_particles = 64), "filter_particles")
+  fit <- run(filter_particles = 32)
+  expect_true(fit$finished)
+  expect_identical(fit$samples[[1]]$draws, first)
+})
