@@ -198,6 +198,10 @@ impl Switchboard {
         if is_cut.take() == 1.0 {
             *next_size = next_size.max(usual.get());
         }
+        // The pull weakens as steps grow, so they wait for it to close what the last swing left.
+        if self.switches.iter().any(|switch| switch.is_settling(view, lane)) {
+            *next_size = next_size.min(usual.get());
+        }
         view.set(self.pull, lane, PULL / next_size.max(usual.get()));
         self.switches.iter().for_each(|switch| switch.begin_step(view, lane));
         if first.is_some() { Finding::Switched } else { Finding::Clear }
@@ -255,6 +259,11 @@ impl Switch {
     fn has_slid_off(&self, view: View<'_>, lane: usize) -> bool {
         let (value, gap) = (view.get(self.value, lane), view.get(self.now[0], lane));
         value.is_nan() || value == 0.0 && gap < 0.0 || value == 1.0 && gap > 0.0
+    }
+
+    fn is_settling(&self, view: View<'_>, lane: usize) -> bool {
+        let settled = view.get(self.lowest_turn, lane) / LAST_SWING;
+        self.order == 2 && self.slides(view, lane) && view.get(self.now[0], lane).abs() > settled
     }
 
     fn begin_step(&self, view: View<'_>, lane: usize) {
