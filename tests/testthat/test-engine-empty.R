@@ -1,9 +1,5 @@
 # Groups with nobody in them.
 
-every_engine <- list(
-  engine_ode(), engine_difference(0.25), engine_chain_binomial(0.25), engine_gillespie()
-)
-
 two_places <- function(infection, ..., parameters = list()) {
   compartment_model(
     infection, flow(I, R) ~ 0.2 * I, ...,
@@ -30,7 +26,7 @@ test_that("an empty source moves nothing in any engine, whatever its rate's form
     two_places(flow(S, I) ~ 0.5 * S * C %*% (I / (S + I + R)), parameters = list(C = contacts))
   )
   plain <- two_places(flow(S, I) ~ 0.5 * S * I / 1000)
-  for (engine in every_engine) {
+  for (engine in all_engines(0.125)) {
     final <- function(model) simulate(model, 200, seed = 1, times = 20, engine = engine)
     expected <- final(plain)$`R[town]`
     for (model in models) {
@@ -62,7 +58,7 @@ test_that("a population that can die out has its exact likelihood", {
   )
   data <- data.frame(time = 1:2, positive = c(1, 0))
   exact <- dbinom(1, 3, exp(-1), log = TRUE) + log(1 - exp(-1))
-  for (engine in every_engine[3:4]) {
+  for (engine in all_engines(0.125)[3:4]) {
     problem <- calibration(model, data, priors_uniform(mu = c(0, 2)), engine = engine)
     estimate <- log_likelihood(problem, c(mu = 1), filter_particles = 20000, seed = 1)
     expect_lt(abs(estimate - exact), 0.04)
@@ -73,7 +69,7 @@ test_that("a rate that is really not a number fails with its formula", {
   rates <- list(
     flow(A, B) ~ A * B / C, flow(A, B) ~ A * sqrt(B - 1), flow(NULL, B) ~ A * log(B) * C
   )
-  for (engine in every_engine) {
+  for (engine in all_engines(0.125)) {
     for (rate in rates) {
       model <- compartment_model(rate, flow(C, A) ~ C, init = list(A = 5))
       error <- expect_error(simulate(model, times = 1, engine = engine), class = "tempera_error_run")

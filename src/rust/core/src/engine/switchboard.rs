@@ -318,6 +318,10 @@ impl Switch {
         }
         // Rates read no state as below zero, so a gap can close and never pass zero.
         let is_closed = end[0] < 0.0 || end[0] == 0.0 && (start[0] > 0.0 || end[1] < 0.0);
+        // For the same reason it can have a slope and not move, which the cubic would make a dip of.
+        if !is_closed && slopes[0] * slopes[1] > 0.0 {
+            return None;
+        }
         Cubic::new([start[0], end[0]], slopes).first_event(is_closed, lowest_turn)
     }
 }
