@@ -127,8 +127,7 @@ exit_hazards <- function(simulation, exits, times, sets) {
   both <- matrix(unlist(columns), length(nodes), byrow = TRUE)
   first <- seq_len(ncol(both) / 2)
   hazards <- both[, first, drop = FALSE]
-  # `per_capita` stops at 1e9, so such a rate can look steady at the cap.
-  steady <- abs(both[, -first] - hazards) < 0.01 * hazards & hazards < 1e9 - 1
+  steady <- abs(both[, -first] - hazards) < 0.01 * hazards
   replace(hazards, is.na(steady) | !steady, 0)
 }
 

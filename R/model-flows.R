@@ -79,8 +79,7 @@ lower_flow <- function(flow, origin, place, rate, reads, scope) {
     shares <- add_operation(scope, "*", hazards, state_nodes(source$states + shift, scope))
     if (stage == 1 && !source$name %in% reads) {
       # A rate blind to its source goes on when that is empty, taking what enters stage 1.
-      occupied <- add_operation(scope, ">", totals, zero_node)
-      shares <- add_operation(scope, "ifelse", occupied, shares, rates)
+      shares <- add_operation(scope, "ifelse", totals, shares, rates)
     }
     arrivals <- if (flow$stages > 0) to else keep_stage(to, source$name, shift)
     add_flows(scope, origin, shares, from, arrivals, counters)

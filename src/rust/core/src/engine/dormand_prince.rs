@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Block;
 use super::method::Parts;
 use super::switchboard::{Finding, Switchboard};
-use super::troughs::{LOOSENESS, Trough};
+use super::troughs::{LOOSENESS, Trough, least_followed};
 use crate::lanes::math::{bits, clamp, from_bits, splat};
 use crate::lanes::{Chunk, Floats, LaneSet, Program, Row, View};
 use crate::model::{Expr, Leaf};
@@ -61,7 +61,8 @@ pub struct Variable {
 }
 
 pub struct DormandPrince {
-    /// For each stage, a program that gives the rates and then the slopes, in rows of their own.
+    /// For each stage, a program that gives the rates, the slopes in rows of their own, and the
+    /// least values that are followed.
     pub stages: [Program; 6],
     /// The states, and then the counters.
     pub variables: Vec<Variable>,
@@ -135,12 +136,13 @@ impl DormandPrince {
         let slopes: &[Expr<'g>] = &(0..parts.network.variables())
             .map(|variable| parts.graph.linear(parts.network.change(variable, &amounts)))
             .collect::<Vec<_>>();
-        let roots = [&parts.rates[..], slopes].concat();
+        let least = least_followed(parts, (&amounts, can_empty), parts.moment);
+        let roots = [&parts.rates[..], slopes, &least].concat();
         let read: FxHashSet<Leaf> =
             parts.graph.reachable(&roots).into_iter().filter_map(Expr::leaf).collect();
         let states = parts.network.states;
         let (flows, compiler) = (parts.rates.len(), &mut *parts.compiler);
-        let program = compiler.program(&roots);
+        let (program, slopes_count) = (compiler.program(&roots), slopes.len());
         let stages: [Program; 6] = std::array::from_fn(|_| {
             let varying =
                 program.results[flows..].iter().zip(slopes).filter(|(_, slope)| slope.varies());
@@ -164,7 +166,10 @@ impl DormandPrince {
                 is_read,
                 strictness,
                 slack,
-                trough: matters.then(|| Trough { floor: compiler.reserve(1) }),
+                trough: matters.then(|| Trough {
+                    floor: compiler.reserve(1),
+                    least: program.results[flows + slopes_count + index],
+                }),
             }
         });
         Self {

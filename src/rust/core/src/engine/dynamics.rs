@@ -114,7 +114,13 @@ impl Dynamics {
 
         let first_output = simulation.first_output();
         let grid = |dt: f64| Grid::new(dt, simulation, &stops);
-        let mut parts = Parts { graph: &graph, compiler: &mut compiler, network: &network, rates };
+        let mut parts = Parts {
+            graph: &graph,
+            compiler: &mut compiler,
+            network: &network,
+            rates,
+            moment: 1e6 * stops.blur,
+        };
         let tracked: Vec<usize> =
             tracked.states.iter().copied().chain(network.states..network.variables()).collect();
         parts.rates = supply::none_from_empty(&parts);

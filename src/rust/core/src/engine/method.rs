@@ -69,6 +69,8 @@ pub struct Parts<'a, 'g> {
     pub network: &'a Network,
     /// Each flow's rate within a piece of a run.
     pub rates: Vec<Expr<'g>>,
+    /// A time that is negligible beside the length of a run.
+    pub moment: f64,
 }
 
 impl<'g> Parts<'_, 'g> {

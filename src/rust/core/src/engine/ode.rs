@@ -61,7 +61,7 @@ impl Ode {
     }
 
     pub(super) fn slopes(&self) -> &[Row] {
-        &self.program().results[self.flows..]
+        &self.program().results[self.flows..][..self.explicit.variables.len()]
     }
 
     pub(super) fn values(&self, view: View<'_>, lane: usize) -> impl Iterator<Item = f64> {

@@ -4,8 +4,10 @@
 
 use fearless_simd::prelude::*;
 
+use super::method::Parts;
 use crate::lanes::math::splat;
-use crate::lanes::{Floats, Row, View};
+use crate::lanes::{Floats, Op, Row, View};
+use crate::model::Expr;
 
 /// The relative error allowed in a trough or a count, in units of the relative tolerance.
 pub const LOOSENESS: f64 = 10.0;
@@ -15,10 +17,34 @@ const SMALLEST: f64 = 1e-280;
 /// chain of stages would take many steps to follow from lower.
 const FIRST_FLOOR: f64 = 1e-3;
 
+/// The least value of each variable that is followed. A state that can run dry may hold only the
+/// rounding of what passes through it, so it must hold what enters it in `moment`.
+pub fn least_followed<'g>(
+    parts: &Parts<'_, 'g>,
+    (amounts, can_empty): (&[Expr<'g>], &[bool]),
+    moment: f64,
+) -> Vec<Expr<'g>> {
+    // The stages of a compartment share its rate, which is divided by their total.
+    let divides = parts.graph.fold(&parts.rates, |expr, operands: &[bool]| {
+        expr.op() == Some(Op::OneIfZero) && expr.varies() || operands.contains(&true)
+    });
+    let least = |variable: usize| {
+        let can_run_dry = can_empty.get(variable) == Some(&true)
+            || parts.network.consumers(variable).any(|(flow, _)| divides[flow]);
+        let inflows =
+            parts.network.change(variable, amounts).filter(|it| can_run_dry && it.0 > 0.0);
+        let inflows = inflows.map(|(by, amount)| (by * moment, amount));
+        parts.graph.linear(inflows.chain([(1.0, parts.graph.constant(SMALLEST))]))
+    };
+    (0..parts.network.variables()).map(least).collect()
+}
+
 #[derive(Clone, Copy)]
 pub struct Trough {
     /// The lowest that the value has fallen, from which it is followed back up.
     pub floor: Row,
+    /// The least value that is followed, which the program of the slopes gives.
+    pub least: Row,
 }
 
 impl Trough {
@@ -37,7 +63,8 @@ impl Trough {
         slope: Floats<S>,
         atol: Floats<S>,
     ) -> Floats<S> {
-        let (cell, is_followed) = (view.chunk(self.floor, chunk), value.simd_gt(SMALLEST));
+        let cell = view.chunk(self.floor, chunk);
+        let is_followed = value.simd_gt(view.chunk(self.least, chunk).load(value.simd));
         let floor = cell.load(value.simd);
         let floor = (slope.simd_lt(0.0) & value.simd_lt(floor)).select(value, floor);
         cell.store(is_followed.select(floor, atol * FIRST_FLOOR));

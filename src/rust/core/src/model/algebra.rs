@@ -8,7 +8,6 @@ use crate::lanes::Op;
 pub(super) const MAX_DEPTH: usize = 10;
 /// The most terms that a sum is searched for, to see whether it is one of states.
 const MAX_SUM_TERMS: usize = 100_000;
-const SHORTEST_STAY: f64 = 1e-9;
 
 impl<'g> Expr<'g> {
     /// The same product with common factors cancelled, and those that do not vary gathered into
@@ -109,11 +108,9 @@ impl<'g> Expr<'g> {
         self.without_sources().0.regrouped().cancel_within(factor, MAX_DEPTH).map(Expr::regrouped)
     }
 
-    /// This divided by `total`. A rate that outlasts its total gives a huge value, but a finite one,
-    /// so that what flows into an emptied chain of stages passes straight through it.
+    /// This divided by `total`, or by 1 where the total is 0.
     pub fn per_capita(self, total: Expr<'g>) -> Expr<'g> {
-        let plain = || self / total.max(self * SHORTEST_STAY).map(Op::OneIfZero);
-        self.cancel(total).unwrap_or_else(plain)
+        self.cancel(total).unwrap_or_else(|| self / total.map(Op::OneIfZero))
     }
 
     fn cancel_within(self, factor: Expr<'g>, depth: usize) -> Option<Expr<'g>> {
