@@ -134,3 +134,14 @@ test_that("the threshold of a lockdown can be estimated", {
   expect_lt(abs(found$mean - 20005 / 40.01), 4 * found$mcse)
   expect_equal(found$sd, sqrt(20005) / 40.01, tolerance = 0.1)
 })
+
+test_that("a run leaves its threshold for a season, and two thresholds act through each other", {
+  expect_as_short_steps(compartment_model(
+    flow(A, B) ~ ifelse(A < 80, 0.1, 3) * A, flow(B, A) ~ 0.4 * B * (1 + 0.99 * sin(2 * t)),
+    init = list(A = 170, B = 230)
+  ), times = 1:20 / 2, outputs = "A")
+  expect_as_short_steps(compartment_model(
+    flow(NULL, C) ~ 2, flow(C, E) ~ ifelse(C < 1, 0.1, 3) * C, flow(E, NULL) ~ E,
+    flow(C, D) ~ ifelse(E > 1.5, 1, 0) * C, init = list(C = 0)
+  ), times = 1:10, outputs = c("C", "D", "E"))
+})

@@ -51,6 +51,9 @@ pub struct Switchboard {
     /// The length of a step that no threshold cuts short, and whether the present one is cut.
     usual_step: Row,
     is_cut: Row,
+    /// Grows while thresholds stop every step at once, as two that act through each other can. Steps
+    /// may then overshoot further, and the run chatters along them as Euler's method would.
+    chatter: Row,
     pull: Row,
 }
 
@@ -119,6 +122,7 @@ impl Switchboard {
             rtol,
             usual_step: compiler.reserve(1),
             is_cut: compiler.reserve(1),
+            chatter: compiler.reserve(1),
             pull: compiler.row_of(Leaf::Pull),
         };
         // Just past its threshold, the formula for one side may be negative or undefined.
@@ -131,7 +135,7 @@ impl Switchboard {
     /// Forgets the lane's last run.
     pub fn clear(&self, view: View<'_>, lane: usize) {
         let own = self.switches.iter().flat_map(|switch| [switch.value, switch.tie]);
-        let rows = own.chain([self.usual_step, self.is_cut, self.pull]);
+        let rows = own.chain([self.usual_step, self.is_cut, self.chatter, self.pull]);
         rows.chain(self.stairs.iter().copied()).for_each(|row| view.set(row, lane, 0.0));
         self.switches.iter().for_each(|switch| view.set(switch.guess, lane, f64::NAN));
     }
@@ -188,19 +192,22 @@ impl Switchboard {
         if is_cut.get() == 0.0 {
             usual.set(size.max(usual.get() / 2.0));
         }
-        let slack = (OVERSHOOT * self.rtol * usual.get()).max(2.0 * least);
+        let chatter = view.cell(self.chatter, lane);
+        let share = (OVERSHOOT * self.rtol * (1.0 + chatter.get())).min(self.rtol.sqrt());
+        let slack = (share * usual.get()).max(2.0 * least);
         let events = self.switches.iter().filter_map(|switch| switch.event(view, lane, size));
         let first = events.reduce(f64::min);
         if let Some(share) = first.filter(|share| (1.0 - share) * size > slack) {
             is_cut.set(1.0);
             return Finding::Overshot(share * size + slack / 2.0);
         }
+        let is_stuck = size < 8.0 * slack;
+        chatter.set(if is_stuck { (1.5 * chatter.get() + 0.1).min(1e15) } else { 0.0 });
         if is_cut.take() == 1.0 {
             *next_size = next_size.max(usual.get());
         }
-        // The pull weakens as steps grow, so they wait for it to close what the last swing left.
-        if self.switches.iter().any(|switch| switch.is_settling(view, lane)) {
-            *next_size = next_size.min(usual.get());
+        for switch in self.switches.iter().filter(|switch| switch.slides(view, lane)) {
+            *next_size = next_size.min(switch.most_growth(view, lane) * usual.get());
         }
         view.set(self.pull, lane, PULL / next_size.max(usual.get()));
         self.switches.iter().for_each(|switch| switch.begin_step(view, lane));
@@ -261,9 +268,16 @@ impl Switch {
         value.is_nan() || value == 0.0 && gap < 0.0 || value == 1.0 && gap > 0.0
     }
 
-    fn is_settling(&self, view: View<'_>, lane: usize) -> bool {
-        let settled = view.get(self.lowest_turn, lane) / LAST_SWING;
-        self.order == 2 && self.slides(view, lane) && view.get(self.now[0], lane).abs() > settled
+    /// How much longer the next step may be. A sliding state stands still, so the solver's error
+    /// would let steps stride over a spell in which the run leaves the threshold.
+    fn most_growth(&self, view: View<'_>, lane: usize) -> f64 {
+        let (value, gap) = (view.get(self.value, lane), view.get(self.now[0], lane));
+        let allowed = 0.02 + value.min(1.0 - value) / 4.0;
+        // The pull weakens as steps grow, so they wait for it to close what the last swing left.
+        let is_settling =
+            self.order == 2 && gap.abs() > view.get(self.lowest_turn, lane) / LAST_SWING;
+        let most = if is_settling { 1.0 } else { 2.0 };
+        (allowed / (value - view.get(self.guess, lane)).abs()).clamp(0.5, most)
     }
 
     fn begin_step(&self, view: View<'_>, lane: usize) {
@@ -319,7 +333,8 @@ impl Switch {
         // Rates read no state as below zero, so a gap can close and never pass zero.
         let is_closed = end[0] < 0.0 || end[0] == 0.0 && (start[0] > 0.0 || end[1] < 0.0);
         // For the same reason it can have a slope and not move, which the cubic would make a dip of.
-        if !is_closed && slopes[0] * slopes[1] > 0.0 {
+        let turns = slopes[0] * slopes[1] < 0.0;
+        if !is_closed && !turns {
             return None;
         }
         Cubic::new([start[0], end[0]], slopes).first_event(is_closed, lowest_turn)
