@@ -155,9 +155,7 @@ impl Trace {
         }
         while passes_stops {
             let times = Floats::from_slice(simd, &stops.padded[self.recorded..][..CHUNK]);
-            let earlier = Floats::from_slice(simd, &stops.padded[self.recorded - 1..][..CHUNK]);
             let share = ((times - from) * scale).max(0.0).min(1.0);
-            let earlier = ((earlier - from) * scale).max(0.0);
             let passed = times.simd_lt(limit).to_bitmask().count_ones() as usize;
             passes_stops = passed == CHUNK;
             for variable in 0..self.variables {
@@ -169,24 +167,21 @@ impl Trace {
                 ];
                 let (change, rise) = (interpolate(terms, share), unrecorded(variable));
                 let value = match rise {
-                    Some(rise) => {
-                        let before = Floats::from_slice(simd, &FIRST_LANE) * rise.take();
-                        change - interpolate(terms, earlier) + before
-                    }
+                    Some(rise) => change - change.shift_elements_right::<1>(-rise.get()),
                     None => change + curve(variable, 0),
                 };
                 // The solver may leave an empty compartment a little below zero.
                 let values = &mut self.values[variable * self.stride + self.recorded..][..CHUNK];
                 value.max(0.0).store_slice(values);
-                // The first stop beyond the step was read at the step's end.
-                rise.filter(|_| !passes_stops).inspect(|rise| rise.set(values[passed]));
+                // The first stop beyond the step was read at the step's end. A further round of
+                // stops must leave out what this one recorded.
+                let rest = if passes_stops { -change[CHUNK - 1] } else { values[passed] };
+                rise.inspect(|rise| rise.set(rest));
             }
             self.recorded += passed;
         }
     }
 }
-
-const FIRST_LANE: [f64; CHUNK] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
 /// The change in a variable when `share` of a step has gone.
 #[inline(always)]
