@@ -35,7 +35,7 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
                               progress = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_adjustable(fit)
+  fit <- check_adjustable(fit)
   seed <- resolve_seed(seed %||% fit$seed)
   check_backend(backend)
   shows_progress(progress)
@@ -81,7 +81,7 @@ adjust_regression <- function(fit, summaries = NULL, seed = NULL, backend = back
 
 check_adjustable <- function(fit, call = rlang::caller_env()) {
   check_class(fit, "tempera_abc", "a fit from `abc_rejection()` or `abc_smc()`", call = call)
-  check_fit(fit, call)
+  fit <- check_fit(fit, call)
   if (inherits(fit, "tempera_adjusted")) {
     stop_tempera("{.arg fit} is already adjusted.", "argument", call = call)
   }
@@ -91,6 +91,7 @@ check_adjustable <- function(fit, call = rlang::caller_env()) {
       call = call
     )
   }
+  fit
 }
 
 # The kernel ends one step past the farthest distance, so that runs which tie there keep a weight.

@@ -45,7 +45,8 @@ abc_rejection <- function(x, distance, tolerance = NULL, quantile = NULL, runs =
     what = "a problem made by `calibration()`, or a table made by `reference_table()`"
   )
   from_table <- inherits(x, "tempera_table")
-  problem <- if (from_table) check_table(x)$problem else check_problem(x)
+  x <- if (from_table) check_table(x) else check_problem(x)
+  problem <- if (from_table) x$problem else x
   distance <- as_distance(distance)
   rule <- rejection_rule(tolerance, quantile, runs, accept, if (from_table) length(x$streams))
   control <- run_control(backend, progress, max_time, checkpoint, call)

@@ -76,7 +76,7 @@ abc_smc <- function(problem, distance, tolerance = NULL, particles = 1000,
                     checkpoint = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   distance <- as_distance(distance)
   check_schedule(tolerance)
   check_count(particles, min = 2, max = 1e7)
@@ -127,7 +127,7 @@ observation_stages <- function(problem) {
   if (is_function_model(problem$model)) {
     return(integer())
   }
-  position <- problem$observations$position
+  position <- observation_positions(problem)
   as.integer((position - 1) %/% max(4, ceiling(max(position) / 16)))
 }
 

@@ -33,7 +33,7 @@ bayes_posterior <- function(problem, particles = 1000, target_cess = 0.5, resamp
                             max_runs = Inf, max_time = Inf, checkpoint = NULL, ...) {
   check_no_dots(...)
   call <- rlang::current_env()
-  check_problem(problem)
+  problem <- check_problem(problem)
   tuning <- smc_tuning(particles, target_cess, resample_threshold, moves)
   check_starts(starts, problem, min = 0)
   seed <- resolve_seed(seed)

@@ -2,37 +2,21 @@
 # after the part that it is about, and must be TRUE of `x`.
 
 problem_rules <- alist(
-  model = inherits(x$model, "tempera_model") && is.list(x$model),
   priors = all(
     is_prior_set(x$priors), vapply(x$priors, is_prior, NA), rlang::is_dictionaryish(x$priors)
   ),
   observations = all(
-    has_fields(x$observations, c("series", "time", "value", "weight", "position")),
+    has_fields(x$observations, c("series", "time", "value", "weight")),
     is_finite(x$observations$value), is_finite(x$observations$weight, min = 0)
   ),
-  series = has_fields(x$series, c("name", "window", "family")) &&
+  series = has_fields(x$series, c("name", "window")) &&
     all(x$observations$series %in% x$series$name),
   loss = is.function(x$loss) || x$loss %in% c("sse", "rmse", "mae") ||
-    (x$loss == "nll" && all(x$series$family != "none")),
+    (x$loss == "nll" && !"none" %in% series_families(x)),
   normalize = rlang::is_bool(x$normalize) && !(x$normalize && identical(x$loss, "nll")),
   replicates = is.null(x[["replicates"]]) || is_count(x[["replicates"]], 1, Inf, FALSE),
   replicate_summary = x$replicate_summary %in% c("mean", "median"),
   origin = is.null(x$origin) || is.finite(unclass(x$origin))
-)
-
-# The methods read `simulation`, so an edit to what it was made from would be ignored in silence.
-simulation_rules <- alist(
-  engine = identical(engine_description(x$engine), x$simulation$engine),
-  t0 = if (is.null(x$model$start)) x$t0 == x$simulation$t0 else is_start_of(x$t0, x$model),
-  origin = is.null(x$origin) || x$origin == x$model$origin,
-  priors = identical(names(x$model$parameter_values)[x$simulation$free + 1], names(x$priors)),
-  observations = has_panels_of(x$observations, x$simulation$panels, x$model),
-  series = has_windows_of(x$series, x$simulation$panels, x$model),
-  model = is_same_flat_model(x$model$flat, x$simulation$model),
-  `model$parameter_values` = identical(
-    new_simulation(x$model, x$engine, x$t0, names(x$priors), list())$parameters,
-    x$simulation$parameters
-  )
 )
 
 function_problem_rules <- alist(
@@ -43,7 +27,6 @@ function_problem_rules <- alist(
 )
 
 fit_rules <- alist(
-  problem = inherits(x$problem, "tempera_problem") && is.list(x$problem),
   diagnostics = is.numeric(x$diagnostics$evaluations),
   levels = is.numeric(x$levels),
   weights = is.null(x$weights) || is.numeric(x$weights),
@@ -103,7 +86,7 @@ event_rules <- alist(
 saved_rules <- list(
   tempera_problem = problem_rules,
   tempera_fit = fit_rules,
-  tempera_table = alist(problem = is.list(x$problem), failures = is.list(x$failures)),
+  tempera_table = alist(failures = is.list(x$failures)),
   tempera_function_model = alist(
     f = is.function(x[["f"]]), vectorised = rlang::is_bool(x$vectorised)
   ),
@@ -117,46 +100,54 @@ saved_rules <- list(
 known_parts <- c(
   lapply(saved_rules[paste0("tempera_", c("prior", "distance", "time_series", "event"))], names),
   list(tempera_problem = c(
-    names(c(problem_rules, function_problem_rules)), "format_version", "simulation", "known",
+    names(c(problem_rules, function_problem_rules)), "format_version", "model", "known",
     "time_column", "unused_columns", "rounding"
   ))
 )
+
+# A model, problem, table, fit or checkpoint, in the present format. Every entry goes on with this.
+check_format <- function(x, call = rlang::caller_env()) {
+  x <- upgrade(x, call)
+  if (inherits(x, "tempera_model") && !inherits(x, "tempera_function_model")) {
+    return(check_model(x, call))
+  }
+  if (inherits(x, "tempera_problem")) x$model <- check_part(x, "model", call)
+  if (inherits(x, c("tempera_fit", "tempera_table"))) x$problem <- check_part(x, "problem", call)
+  check_intact(x, call)
+  if (inherits(x, "tempera_problem")) check_problem_parts(x, call)
+  x
+}
+
+check_part <- function(x, part, call) {
+  if (!inherits(x[[part]], paste0("tempera_", part))) stop_damaged_part(x, part, call)
+  check_format(x[[part]], call)
+}
 
 check_intact <- function(x, call = rlang::caller_env()) {
   for (class in intersect(class(x), names(saved_rules))) {
     check_rules(x, saved_rules[[class]], call)
     check_known_parts(x, known_parts[[class]] %||% names(x), call)
   }
-  if (inherits(x, "tempera_problem")) check_problem_parts(x, call)
-  if (inherits(x, c("tempera_fit", "tempera_table"))) check_intact(x$problem, call)
   invisible(x)
 }
 
 check_problem_parts <- function(problem, call) {
   for (prior in unique(unclass(problem$priors))) check_intact(prior, call)
   if (is_function_model(problem$model)) {
-    check_intact(problem$model, call)
     check_rules(problem, function_problem_rules, call)
   } else {
     check_engine(problem$engine, call)
-    check_rules(problem, simulation_rules, call)
+    problem_simulation(problem, call)
   }
 }
 
-model_lists <- c(
-  "flows", "definitions", "observations", "compartments", "init", "inputs", "events", "reads",
-  "parameter_shapes", "flat", "outputs"
-)
-
-# Every simulation passes through here, so this takes only microseconds.
-check_model_parts <- function(model, call) {
-  parts <- .subset(model, model_lists)
-  for (part in seq_along(parts)) {
-    if (!is.list(parts[[part]])) stop_damaged_part(model, model_lists[[part]], call)
-  }
-  flag <- .subset2(model, "needs_origin")
-  if (!is.logical(flag) || length(flag) != 1) stop_damaged_part(model, "needs_origin", call)
-  model
+# For `code` that reads the parts of `x`, and fails in R's own way only if they are spoilt.
+unless_damaged <- function(code, x, call) {
+  withCallingHandlers(code, error = function(error) {
+    if (!inherits(error, "tempera_error")) {
+      stop_damaged(x, "its parts do not fit together", call, parent = error)
+    }
+  })
 }
 
 check_rules <- function(x, rules, call) {
@@ -181,7 +172,7 @@ stop_damaged_part <- function(x, part, call) {
   stop_damaged(x, "its {.field {part}} is missing, invalid or at odds with its other parts", call)
 }
 
-stop_damaged <- function(x, cause, call, .envir = parent.frame()) {
+stop_damaged <- function(x, cause, call, parent = NULL, .envir = parent.frame()) {
   classes <- intersect(class(x), c(names(saved_rules), "tempera_model", "tempera_engine"))
   kind <- chartr("_", " ", sub("^tempera_", "", c(classes, "object")[1]))
   stop_tempera(
@@ -190,37 +181,10 @@ stop_damaged <- function(x, cause, call, .envir = parent.frame()) {
       i = "To change it, make it again with the function that made it."
     ),
     "damaged",
-    call = call, .envir = .envir
+    parent = parent, call = call, .envir = .envir
   )
 }
 
 has_fields <- function(table, names) is.data.frame(table) && all(names %in% names(table))
 
 is_finite <- function(x, min = -Inf) is.numeric(x) && length(x) > 0 && all(is.finite(x) & x >= min)
-
-# The model's copy has had its `!!` values inserted.
-is_start_of <- function(t0, model) {
-  is_formula(t0) && ("!" %in% all.names(t0) || identical(t0[[2]], model$start[[2]]))
-}
-
-panel_series <- function(panels, model) {
-  model$outputs$name[unlist(lapply(panels, `[[`, "outputs")) + 1]
-}
-
-has_panels_of <- function(observations, panels, model) {
-  times <- lapply(panels, `[[`, "times")
-  identical(as.double(observations$time), as.double(unlist(times))) &&
-    identical(as.character(observations$series), rep(panel_series(panels, model), lengths(times)))
-}
-
-has_windows_of <- function(series, panels, model) {
-  windows <- series$window[match(panel_series(panels, model), series$name)]
-  identical(series$family, model$outputs$family[match(series$name, model$outputs$name)]) &&
-    all((windows == vapply(panels, `[[`, 0, "window"))[is.finite(windows)])
-}
-
-# A problem may have changed the windows of its own copy.
-is_same_flat_model <- function(flat, used) {
-  parts <- setdiff(names(used), "incidences")
-  identical(flat[parts], used[parts])
-}

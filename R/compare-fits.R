@@ -33,7 +33,8 @@ compare_fits <- function(..., probs = c(0.05, 0.5, 0.95), variables = NULL) {
   inputs <- labelled_dots(...)
   probs <- check_probs(probs)
   call <- rlang::current_env()
-  fits <- Filter(function(x) inherits(x, "tempera_fit"), inputs)
+  is_fit <- vapply(inputs, inherits, NA, "tempera_fit")
+  fits <- inputs[is_fit] <- lapply(inputs[is_fit], check_fit, call)
   samples <- Map(as_compared_sample, inputs, names(inputs), list(call))
   if (length(fits) == 0) {
     stop_tempera("Give at least one fit, as in {.code compare_fits(abc = fit, ...)}.", "argument")

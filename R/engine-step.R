@@ -180,7 +180,7 @@ note_problem_step <- function(problem) {
     medians <- prior_medians(problem$priors)
     times <- sort(unique(problem$observations$time))
     note_coarse_step(
-      problem$model, problem$simulation, problem$engine, times, medians, "calibration"
+      problem$model, problem_simulation(problem), problem$engine, times, medians, "calibration"
     )
   }
 }

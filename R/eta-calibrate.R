@@ -24,7 +24,7 @@ calibrate_eta <- function(choice, problem, budget) {
 # Each observation's block, from 0. A block holds every series at its times.
 observation_blocks <- function(problem, block_length, call) {
   observations <- problem$observations
-  block <- (observations$position - 1) %/% block_length
+  block <- (observation_positions(problem) - 1) %/% block_length
   weighted <- sort(unique(block[observations$weight > 0]))
   count <- length(weighted)
   needed <- length(problem$priors) + 1
@@ -62,13 +62,12 @@ run_calibration <- function(budget, method, request, problem, measure) {
 match_information <- function(choice, fit, request, budget) {
   problem <- fit$problem
   # Finite differences magnify the solver's error.
-  if (is.list(problem$simulation$engine) && !is.null(problem$simulation$engine[["ode"]])) {
-    tolerances <- problem$simulation$engine$ode[c("rtol", "atol")]
-    problem$simulation$engine$ode[c("rtol", "atol")] <- lapply(tolerances, min, 1e-10)
+  if (identical(problem$engine$name, "ode")) {
+    problem$engine[c("rtol", "atol")] <- lapply(problem$engine[c("rtol", "atol")], min, 1e-10)
   }
   problem$replicates <- NULL
   is_likelihood <- problem$loss == "nll"
-  families <- problem$series$family[match(problem$observations$series, problem$series$name)]
+  families <- series_families(problem)[match(problem$observations$series, problem$series$name)]
   request <- c(request, list(
     observed = as.double(problem$observations$value), weights = loss_description(problem)$weights,
     families = if (is_likelihood) as.list(families) else list()

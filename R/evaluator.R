@@ -57,7 +57,7 @@ new_job <- function(problem, measure, seed) {
     )))
   }
   job$target <- list(
-    simulation = problem$simulation, observed = observed,
+    simulation = problem_simulation(problem), observed = observed,
     measure = custom[["reads"]] %||% measure, replicates = replicates
   )
   job

@@ -17,8 +17,6 @@ rust_read_offsets <- function(text, formats) .Call(wrap__rust_read_offsets, text
 
 rust_is_replaceable <- function(path) .Call(wrap__rust_is_replaceable, path)
 
-rust_new_ticket <- function() .Call(wrap__rust_new_ticket)
-
 rust_can_allocate <- function(bytes) .Call(wrap__rust_can_allocate, bytes)
 
 rust_max_values <- function() .Call(wrap__rust_max_values)

@@ -1,7 +1,7 @@
 # Why a run failed, as one plain sentence. Rust knows only numbers, so the names and formulas are
 # found here.
 describe_failure <- function(failure, model = NULL) {
-  if (failure$cause == "value" || is.null(model[["flat"]])) {
+  if (failure$cause == "value" || is.null(model$flat)) {
     return("The simulated values, or their loss or distance, are not numbers.")
   }
   index <- failure$index + 1

@@ -30,6 +30,7 @@ NULL
 #' @exportS3Method posterior::as_draws
 as_draws.tempera_fit <- function(x, weighted = FALSE, ndraws = NULL, seed = NULL, ...) {
   check_no_dots(...)
+  x <- check_fit(x)
   check_flag(weighted)
   check_count(ndraws, allow_null = TRUE)
   if (weighted && !is.null(ndraws)) {

@@ -24,7 +24,7 @@
 at_level <- function(fit, level, ...) {
   check_no_dots(...)
   check_class(fit, "tempera_fit", "a fit")
-  check_fit(fit)
+  fit <- check_fit(fit)
   check_number(level, allow_infinite = TRUE)
   levels <- fit$levels
   stored <- which(levels == level | abs(levels - level) < 1e-12 * abs(level))

@@ -1,31 +1,10 @@
 # The shape that every fit has, whichever method made it.
 
-# Raise this when saved objects of the present shape can no longer be read as they are.
-format_version <- 1L
-
-check_format <- function(x, call = rlang::caller_env()) {
-  version <- if (is.list(x)) x[["format_version"]]
-  if (!is_number(version)) {
-    stop_tempera("The object is damaged: it has no format version.", "damaged", call = call)
-  }
-  if (version != format_version) {
-    stop_tempera(
-      c(
-        "The object was saved in format {version}, and this version of tempera reads format
-         {format_version}.",
-        i = if (version > format_version) "Update tempera to read it."
-      ),
-      "format",
-      call = call
-    )
-  }
-  check_intact(x, call)
-}
-
 # A checkpoint's fit may have no sample yet.
 check_fit <- function(fit, call = rlang::caller_env()) {
-  check_format(fit, call)
+  fit <- check_format(fit, call)
   if (is.null(fit[["draws"]])) stop_no_sample(fit, call)
+  fit
 }
 
 # `samples` come from `new_sample()`, in the order of their levels. `failures` are counts, as in a

@@ -26,7 +26,7 @@ summary_page <- function(x) {
 }
 
 fit_page <- function(fit) {
-  check_fit(fit)
+  fit <- check_fit(fit)
   diagnostics <- fit$diagnostics
   failures <- diagnostics[["failures"]]
   stopped <- !is.null(diagnostics$stop_reason) && fit_status(fit) != "earlier"

@@ -48,6 +48,7 @@
 #' @export
 summary.tempera_fit <- function(object, probs = c(0.05, 0.5, 0.95), variables = NULL, ...) {
   check_no_dots(...)
+  object <- check_fit(object)
   table <- summarise_fit(object, check_probs(probs), variables)
   warn_if_unfinished(object)
   new_summary(table, fit_caveat(object))
@@ -107,7 +108,7 @@ variance_share <- function(variance, draws) {
 #' @export
 coef.tempera_fit <- function(object, ...) {
   check_no_dots(...)
-  check_fit(object)
+  object <- check_fit(object)
   warn_if_unfinished(object)
   weighted_means(object$draws, object$weights)
 }
@@ -116,7 +117,7 @@ coef.tempera_fit <- function(object, ...) {
 #' @export
 vcov.tempera_fit <- function(object, ...) {
   check_no_dots(...)
-  check_fit(object)
+  object <- check_fit(object)
   warn_if_unfinished(object)
   stats::cov.wt(object$draws, object$weights)$cov
 }
@@ -126,6 +127,7 @@ vcov.tempera_fit <- function(object, ...) {
 confint.tempera_fit <- function(object, parm = NULL, level = 0.95, ...) {
   check_no_dots(...)
   check_number(level, above = 0, below = 1)
+  object <- check_fit(object)
   parameters <- colnames(object$draws)
   if (is.numeric(parm)) {
     check_numbers(parm, min = 1, max = length(parameters))
@@ -148,6 +150,7 @@ as.data.frame.tempera_fit <- function(x, row.names = NULL, optional = FALSE, ...
   # data.frame() passes `stringsAsFactors` to every method.
   if (!identical(...names(), "stringsAsFactors")) check_no_dots(...)
   check_flag(derived)
+  x <- check_fit(x)
   draws <- fit_variables(x, if (!derived) colnames(x$draws))
   frame <- as.data.frame(avoid_names(draws, c(".weight", ".value", ".chain")))
   warn_if_unfinished(x)

@@ -40,6 +40,7 @@ NULL
 #' @exportS3Method generics::tidy
 tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, exponentiate = FALSE, ...) {
   check_no_dots(...)
+  x <- check_format(x)
   check_flag(conf.int)
   check_flag(exponentiate)
   check_number(conf.level, above = 0, below = 1)
@@ -57,7 +58,7 @@ tidy.tempera_fit <- function(x, conf.int = TRUE, conf.level = 0.95, exponentiate
 #' @exportS3Method generics::glance
 glance.tempera_fit <- function(x, ...) {
   check_no_dots(...)
-  check_fit(x)
+  x <- check_fit(x)
   is_posterior <- fit_status(x) == "posterior"
   data.frame(
     method = fit_title(x), finished = is_posterior, nobs = nrow(x$problem$observations),
@@ -80,7 +81,8 @@ augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL
     )
   }
   check_number(conf.level, above = 0, below = 1)
-  has_noise <- length(x$problem$model[["observations"]]) > 0
+  x <- check_fit(x)
+  has_noise <- length(x$problem$model$observations) > 0
   noisy <- predict_series(x, ndraws = ndraws, seed = seed)
   means <- if (has_noise) predict_series(x, ndraws = ndraws, seed = seed, noise = FALSE) else noisy
   warn_if_unfinished(x)

@@ -2,7 +2,7 @@
 
 # A column per variable, or only those that `variables` names.
 fit_variables <- function(fit, variables = NULL, call = rlang::caller_env()) {
-  check_fit(fit, call = call)
+  fit <- check_fit(fit, call = call)
   derived <- derived_outputs(fit$problem)
   chosen <- match_variables(variables, c(colnames(fit$draws), names(derived)), call = call)
   derived <- derived[names(derived) %in% chosen]

@@ -49,7 +49,7 @@ function_model <- function(f, vectorised = FALSE, ...) {
 
 #' @export
 format.tempera_function_model <- function(x, ...) {
-  check_format(x)
+  x <- check_format(x)
   code <- deparse(x$f, control = "useSource")
   shown <- 12
   c(

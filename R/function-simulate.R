@@ -14,7 +14,7 @@
 #' @export
 simulate.tempera_function_model <- function(object, nsim = 1, seed = NULL, ..., parameters) {
   check_no_dots(...)
-  check_format(object)
+  object <- check_format(object)
   check_count(nsim)
   check_given(parameters)
   given <- colnames(parameters) %||% names(parameters)

@@ -2,7 +2,7 @@ default_replicates <- 20L
 
 # A checked problem whose loss is a function of the parameters.
 loss_problem <- function(problem, call = rlang::caller_env()) {
-  check_problem(problem, call = call)
+  problem <- check_problem(problem, call = call)
   if (has_stochastic_engine(problem)) {
     problem$replicates <- problem[["replicates"]] %||% default_replicates
   }

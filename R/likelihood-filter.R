@@ -24,7 +24,7 @@ choose_filter_particles <- function(problem, parameters = NULL, target_sd = 1, s
                                     backend = backend_threads(), ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   check_number(target_sd, above = 0)
   if (!check_likelihood(problem, call)) {
     stop_tempera("A deterministic engine has an exact likelihood, and needs no filter.", "argument")

@@ -5,7 +5,7 @@ parameter_sets <- function(x, problem, arg, optional = character(), call = rlang
   if (is.matrix(x)) x <- as.data.frame(x)
   if (is.data.frame(x)) {
     # A fit's data frame also holds weights and derived quantities.
-    derived <- problem$model[["outputs"]]$name[problem$model[["outputs"]]$derived]
+    derived <- problem$model$outputs$name[problem$model$outputs$derived]
     x <- as.list(x)[!names(x) %in% c(".weight", ".value", ".chain", derived)]
   } else {
     if (!is.list(x) && !is.numeric(x)) {

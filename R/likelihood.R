@@ -29,7 +29,7 @@ log_likelihood <- function(problem, parameters = list(), filter_particles = NULL
                            seed = NULL, backend = backend_threads(), ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   check_count(replicates, max = 1e6)
   check_backend(backend)
   filtered <- check_likelihood(problem, call)
@@ -38,13 +38,8 @@ log_likelihood <- function(problem, parameters = list(), filter_particles = NULL
   seed <- resolve_seed(seed %||% if (!filtered) 0)
   measure <- plan_likelihood(problem, filter_particles, NULL, call)$measure
 
-  known <- unlist(lapply(problem$simulation$panels, function(panel) {
-    lapply(panel$known, `[[`, "parameter")
-  }))
-  slots <- names(problem$model$parameter_values)
-  fixed <- slots[!seq_along(slots) %in% (known + 1)]
+  fixed <- setdiff(names(problem$model$parameter_values), known_parameters(problem))
   sets <- parameter_sets(parameters, problem, "parameters", fixed)
-  problem$simulation$free <- match(rownames(sets), slots) - 1L
   problem$priors <- rlang::rep_named(as.character(rownames(sets)), list(NULL))
 
   runs <- evaluate_likelihood(problem, measure, sets, replicates, seed, backend, call)
@@ -89,7 +84,7 @@ filter_measure <- function(particles) list(filter = list(particles = as.integer(
 
 # Refuses a problem that has no likelihood, and says whether it needs a filter.
 check_likelihood <- function(problem, call) {
-  without <- problem$series$name[problem$series$family %in% c("none", NA)]
+  without <- problem$series$name[series_families(problem) == "none"]
   is_function <- inherits(problem$model, "tempera_function_model")
   if (is_function || length(without) > 0) {
     stop_tempera(

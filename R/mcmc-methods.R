@@ -47,7 +47,7 @@ particle_mcmc <- function(problem, iterations = 1000, chains = 4, filter_particl
                           backend = backend_threads(), progress = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   seed <- resolve_seed(seed)
   state <- mcmc_state(problem, "direct", iterations, chains, warmup, start, proposal_sd, seed, call)
   likelihood <- plan_likelihood(problem, filter_particles, checkpoint, call)
@@ -100,7 +100,7 @@ abc_mcmc <- function(problem, distance, tolerance, iterations = 2000, chains = 1
                      backend = backend_threads(), progress = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   check_given(distance)
   check_number(tolerance, min = 0)
   check_count(replicates, max = 1e5)

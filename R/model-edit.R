@@ -1,5 +1,4 @@
-# Assignment to a part of a model. Runs read the flat model, so an edit to what it was made from
-# would change what prints and nothing else.
+# Assignment to a part of a model, which is then checked as a new model is.
 
 #' @export
 `$<-.tempera_model` <- function(x, name, value) { # nolint: object_name_linter.
@@ -12,38 +11,38 @@
 #' @export
 `[<-.tempera_model` <- function(x, ..., value) accept_edit(x, NextMethod())
 
-# `model$parameter_values$g <- 1` first fetches the values from `*tmp*`, as the R Language
-# Definition describes. It gets a list, since `$<-` warns on a vector.
-#' @export
-`$.tempera_model` <- function(x, name) {
-  part <- .subset2(x, name, exact = FALSE)
-  is_edited <- name == "parameter_values" && identical(substitute(x), quote(`*tmp*`))
-  if (is_edited) as.list(part) else part
-}
-
-# These take effect. They are checked when they are read, as is the loss of any part.
-parts_read_directly <- c("format_version", "flat", "f", "vectorised")
+editable_parts <- c("formulas", "strata_of", "init", "inputs", "events", "parameter_values")
 
 accept_edit <- function(before, after) {
   is_changed <- function(part) !identical(.subset2(before, part), .subset2(after, part))
-  changed <- Filter(is_changed, setdiff(names(after), parts_read_directly))
-  ignored <- setdiff(changed, intersect("parameter_values", names(before)))
-  if (length(ignored) > 0) {
+  changed <- Filter(is_changed, setdiff(union(names(after), names(before)), "format_version"))
+  if (length(changed) == 0 || inherits(before, "tempera_function_model")) {
+    return(after)
+  }
+  for (part in setdiff(changed, editable_parts)) {
     stop_tempera(
       c(
-        "The {.field {ignored[1]}} of a model cannot be edited, since runs would not follow it.",
-        i = "Make the model again, or give {.fn simulate} or {.fn predict} what is to change."
+        "The {.field {part}} of a model cannot be edited.",
+        i = "Edit its {.or {.field {editable_parts}}}, or make the model again."
       ),
       "damaged",
       call = NULL
     )
   }
-  if (length(changed) == 0) after else with_edited_values(after, before$parameter_values)
+  model <- check_model(before, call = NULL)
+  values <- if ("parameter_values" %in% changed) edited_values(before, after)
+  edited <- rlang::set_names(setdiff(changed, "parameter_values"))
+  edits <- lapply(edited, function(part) .subset2(after, part))
+  if (length(edits) == 0) {
+    return(update_model(model, values, call = NULL))
+  }
+  model <- settle_model(with_parts(model, edits), values, call = NULL)
+  check_inputs_used(model, call = NULL)
+  drop_unread_parameters(model)
 }
 
-with_edited_values <- function(model, earlier) {
-  values <- model$parameter_values
-  dropped <- setdiff(names(earlier), names(values))
+edited_values <- function(before, after) {
+  dropped <- setdiff(names(before$parameter_values), names(after$parameter_values))
   if (length(dropped) > 0) {
     stop_tempera(
       c(
@@ -54,11 +53,17 @@ with_edited_values <- function(model, earlier) {
       call = NULL
     )
   }
-  update_model(with_parts(model, parameter_values = earlier), values, call = NULL)
+  after$parameter_values
+}
+
+# Otherwise a prior could be given to a parameter that no longer does anything.
+drop_unread_parameters <- function(model) {
+  table <- parameter_table(model)
+  read <- setdiff(unlist(model$reads), defined_names(model))
+  settle_model(store_parameters(model, table[names(table) %in% read], NULL), list(), call = NULL)
 }
 
 # How the package itself sets the parts of a model.
-with_parts <- function(model, ...) {
-  parts <- list(...)
+with_parts <- function(model, parts) {
   `oldClass<-`(replace(unclass(model), names(parts), parts), oldClass(model))
 }

@@ -2,8 +2,6 @@
 # The `scope` holds what is being built, and is the site for errors.
 
 lower_model <- function(model, parameters, call) {
-  class <- oldClass(model)
-  model <- unclass(model)
   scope <- new_scope(model, call)
   plans <- plan_model(model, scope)
   model$reads <- summarise_reads(plans)
@@ -47,7 +45,7 @@ lower_model <- function(model, parameters, call) {
   model$flow_origins <- scope$flows$columns()$origin
   model$event_origins <- rep(seq_along(events), lengths(events))
   model$needs_origin <- is.null(model$origin) && has_dates(model)
-  `oldClass<-`(model, class)
+  model
 }
 
 new_scope <- function(model, call) {

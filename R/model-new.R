@@ -74,8 +74,9 @@
 #' @param strata_of A named list for the compartments that do not have every stratum, giving those
 #'   that they have: `list(W = NULL, M = "region")` leaves `W` unstratified.
 #' @return A model of class `tempera_model`. It is plain data, which can be saved or sent to a
-#'   worker. Printing it shows its equations and its free parameters. Its `$parameter_values` can
-#'   be changed; to change any other part, make the model again.
+#'   worker. Printing it shows its equations and its free parameters. Its `$parameter_values`,
+#'   `$formulas`, `$init`, `$inputs`, `$events` and `$strata_of` can be changed, and are then
+#'   checked as those of a new model are.
 #' @seealso [simulate.tempera_model()] to run it, and [engines] for the ways to do so.
 #' @export
 #' @examples
@@ -108,21 +109,16 @@
 compartment_model <- function(..., init, parameters = list(), strata = NULL, inputs = list(),
                               events = list(), strata_of = list()) {
   call <- environment()
-  strata <- read_strata(strata, call)
-  model <- parse_formulas(rlang::list2(...), strata, call)
-  if (length(model$flows) > 0) check_given(init) else if (missing(init)) init <- list()
-  model <- c(model, list(
-    format_version = format_version, strata = strata,
-    compartments = find_compartments(model$flows, strata, strata_of %||% list(), call),
-    init = read_assignments(flatten_lists(if (is.numeric(init)) as.list(init) else init), call),
-    inputs = read_inputs(inputs, call), events = read_events(events, call),
+  specification <- list(
+    format_version = format_version, formulas = rlang::list2(...), strata = strata,
+    strata_of = strata_of, init = if (!missing(init)) init, inputs = inputs, events = events,
     start = NULL, origin = NULL
-  ))
-  check_model_names(model, call)
-  model <- lower_model(model, as_parameter_list(parameters, call), call)
+  )
+  model <- settle_model(specification, parameters, call)
+  if (length(model$flows) > 0) check_given(init)
   check_inputs_used(model, call)
   note_constant_rates(model)
-  structure(model, class = "tempera_model")
+  model
 }
 
 check_model_names <- function(model, call) {

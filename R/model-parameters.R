@@ -28,11 +28,11 @@ store_parameters <- function(model, table, call) {
   names <- as.character(unlist(names, use.names = FALSE))
   check_distinct(names, "parameter", call)
   values <- stats::setNames(as.double(unlist(values, use.names = FALSE)), names)
-  with_parts(model, matrices = matrices, parameter_shapes = shapes, parameter_values = values)
+  with_parts(model, list(matrices = matrices, parameter_shapes = shapes, parameter_values = values))
 }
 
 defined_names <- function(model) {
-  parts <- model[c("compartments", "definitions", "observations", "inputs")]
+  parts <- list(model$compartments, model$definitions, model$observations, model$inputs)
   c(reserved_names, unlist(lapply(parts, names), use.names = FALSE))
 }
 
@@ -41,6 +41,7 @@ defined_names <- function(model) {
 declare_parameters <- function(model, parameters, scope) {
   scope$formula <- NULL
   table <- parameter_table(model)
+  table <- table[!names(table) %in% defined_names(model)]
   read <- unlist(model$reads, use.names = FALSE)
   fresh <- setdiff(read, c(defined_names(model), names(table)))
   for (name in fresh) read_name(name, "a parameter", scope)
@@ -154,7 +155,7 @@ split_parameters <- function(model, names, call = rlang::caller_env()) {
   if (identical(table, before)) {
     return(model)
   }
-  lower_model(store_parameters(model, table, call), list(), call)
+  settle_model(store_parameters(model, table, call), list(), call)
 }
 
 # The slots that the dynamics need, and those that the named or numbered `outputs` need.

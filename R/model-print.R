@@ -6,7 +6,7 @@ print.tempera_model <- function(x, ...) {
 
 #' @export
 format.tempera_model <- function(x, ...) {
-  check_model(x, rlang::current_env())
+  x <- check_format(x)
   formulas <- function(parts) function(i) expression_text(parts[[i]]$formula)
   values <- x$parameter_values[!is.na(x$parameter_values)]
   unset <- unset_parameters(x)

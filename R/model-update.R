@@ -1,10 +1,9 @@
 # A model with other parameters, inputs (replaced by name), events (all replaced), start or date
-# origin. `start = FALSE` makes an estimated start fixed again. It is lowered again only if it must.
+# origin. `start = FALSE` makes an estimated start fixed again.
 update_model <- function(model, parameters = NULL, inputs = NULL, events = NULL, start = NULL,
                          origin = NULL, call = rlang::caller_env()) {
   parameters <- as_parameter_list(parameters, call)
-  class <- oldClass(model)
-  model <- before <- unclass(model)
+  model <- unclass(model)
   inputs <- read_inputs(inputs, call)
   for (name in setdiff(names(inputs), names(model$inputs))) {
     stop_tempera(
@@ -18,9 +17,7 @@ update_model <- function(model, parameters = NULL, inputs = NULL, events = NULL,
     model["start"] <- list(if (!isFALSE(start)) read_one_sided(start, "t0", call))
   }
   if (!is.null(origin)) model$origin <- plain_times(origin)
-  parts <- c("inputs", "events", "start", if (has_dates(model)) "origin")
-  finish <- if (identical(model[parts], before[parts])) set_parameters else lower_model
-  `oldClass<-`(finish(model, parameters, call), class)
+  settle_model(`oldClass<-`(model, "tempera_model"), parameters, call)
 }
 
 set_parameters <- function(model, parameters, call) {
@@ -28,8 +25,8 @@ set_parameters <- function(model, parameters, call) {
   slots <- match(names(parameters), names(model$parameter_values))
   by_slot <- length(slots) > 0 && !anyNA(slots) && !anyDuplicated.default(slots)
   if (by_slot && are_plain_numbers(parameters)) {
-    model$parameter_values[slots] <- unlist(parameters, use.names = FALSE)
-    return(model)
+    values <- replace(model$parameter_values, slots, unlist(parameters, use.names = FALSE))
+    return(with_parts(model, list(parameter_values = values)))
   }
   parameters <- as_parameter_list(parameters, call)
   if (length(parameters) == 0) {
@@ -37,9 +34,7 @@ set_parameters <- function(model, parameters, call) {
   }
   site <- list(strata = model$strata, call = call)
   table <- merge_parameters(parameter_table(model), parameters, model, site)
-  changed <- store_parameters(model, table, call)
-  parts <- c("matrices", "parameter_shapes")
-  if (identical(changed[parts], model[parts])) changed else lower_model(changed, list(), call)
+  settle_model(store_parameters(model, table, call), list(), call)
 }
 
 # Whether a list or vector holds only single, bare numbers.

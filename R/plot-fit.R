@@ -31,7 +31,7 @@
 plot.tempera_fit <- function(x, type = c("posterior", "pairs", "fit", "diagnostics"),
                              variables = NULL, ...) {
   check_no_dots(...)
-  check_fit(x)
+  x <- check_fit(x)
   type <- check_choice(type, c("posterior", "pairs", "fit", "diagnostics"))
   call <- rlang::current_env()
   plot <- switch(type,

@@ -21,7 +21,8 @@
 plot.tempera_model <- function(x, labels = c("rates", "names", "none"), ...) {
   check_no_dots(...)
   labels <- check_choice(labels, c("rates", "names", "none"))
-  if (length(x[["compartments"]]) == 0) {
+  x <- check_format(x)
+  if (length(x$compartments) == 0) {
     stop_tempera("The model has no compartments to draw.", "argument")
   }
   if (length(x$compartments) > 100 || length(x$flows) > 1000) {

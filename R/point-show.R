@@ -7,7 +7,7 @@ print.tempera_point <- function(x, ...) {
 }
 
 point_page <- function(fit) {
-  check_format(fit)
+  fit <- check_format(fit)
   failures <- fit$diagnostics$failures
   list(
     title = fit_title(fit),
@@ -41,6 +41,7 @@ reaches_least <- function(fit) {
 #' @export
 summary.tempera_point <- function(object, ...) {
   check_no_dots(...)
+  object <- check_format(object)
   new_summary(point_table(object), fit_caveat(object))
 }
 
@@ -48,7 +49,7 @@ summary.tempera_point <- function(object, ...) {
 #' @export
 plot.tempera_point <- function(x, type = c("fit", "starts"), variables = NULL, ...) {
   check_no_dots(...)
-  check_format(x)
+  x <- check_format(x)
   if (check_choice(type, c("fit", "starts")) == "fit") plot_fit(x, variables) else plot_starts(x)
 }
 
@@ -71,7 +72,8 @@ plot_starts <- function(fit) {
 #' @export
 logLik.tempera_point <- function(object, ...) {
   check_no_dots(...)
-  problem <- check_format(object)$problem
+  object <- check_format(object)
+  problem <- object$problem
   if (!identical(problem$loss, "nll") || has_stochastic_engine(problem)) {
     stop_tempera(
       c(

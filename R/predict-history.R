@@ -38,7 +38,7 @@ run_history <- function(fit, rows, seed, backend, call) {
   fit[c("values", "streams")] <- list(fit$values[distinct], fit[["streams"]][distinct])
   fit$weights <- tabulate(place) / length(rows)
   # Paths hold every counter, so the runs must repeat with every counter.
-  fit$problem$simulation$all_stops <- numeric()
+  fit$problem$all_stops <- numeric()
   kept <- kept_runs(fit, seed, backend, call)
   lost <- is.na(kept$streams[place])
   if (any(lost)) {
@@ -111,7 +111,7 @@ with_past <- function(columns, past) {
 
 # The noise of a kept run is part of what brought it within the tolerance.
 with_kept_noise <- function(columns, problem, history, times, observed) {
-  noisy <- problem$series$name[problem$series$family != "none"]
+  noisy <- problem$series$name[series_families(problem) != "none"]
   for (name in intersect(noisy, names(columns))) {
     shown <- intersect(observed$time[observed$variable == name], times)
     rows <- which(problem$observations$series == name & problem$observations$time %in% shown)

@@ -3,21 +3,10 @@
 # A table of `series`, `slot`, `time` and `value`, in order of precedence. `series` is NA for a
 # value that serves any output.
 known_values <- function(problem, newdata, call) {
-  slots <- names(problem$model$parameter_values)
-  fitted <- lapply(problem$simulation$panels, function(panel) {
-    series <- problem$model$outputs$name[panel$outputs[1] + 1]
-    lapply(panel$known, function(known) {
-      slot <- slots[known$parameter + 1]
-      data.frame(series, slot, time = panel$times, value = known$values)
-    })
-  })
   none <- data.frame(series = character(), slot = character(), time = numeric(), value = numeric())
-  planned <- problem[["known"]]
-  if (!is.null(planned)) names(planned)[names(planned) == "parameter"] <- "slot"
-  do.call(rbind, c(
-    list(none), read_newdata(problem, newdata, call), unlist(fitted, recursive = FALSE),
-    list(planned)
-  ))
+  own <- problem[["known"]]
+  if (!is.null(own)) names(own)[names(own) == "parameter"] <- "slot"
+  do.call(rbind, c(list(none), read_newdata(problem, newdata, call), list(own)))
 }
 
 newdata_times <- function(problem, newdata, call) {

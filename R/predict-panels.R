@@ -73,7 +73,7 @@ default_prediction_window <- function(problem, times) {
 # Where the counts of a "since_last" series begin and end in the data.
 report_times <- function(problem, name) {
   row <- match(name, problem$model$outputs$name) - 1L
-  panels <- Filter(function(panel) row %in% panel$outputs, problem$simulation$panels)
+  panels <- Filter(function(panel) row %in% panel$outputs, problem_simulation(problem)$panels)
   ends <- as.double(unlist(lapply(panels, `[[`, "times")))
   starts <- as.double(unlist(lapply(panels, function(panel) panel$times - panel$window)))
   starts <- starts[is.finite(starts)]

@@ -78,7 +78,7 @@ predict.tempera_fit <- function(object, times = NULL, parameters = NULL, inputs 
                                 noise = TRUE, newdata = NULL, from = NULL, keep_events = NULL,
                                 backend = backend_threads()) {
   check_no_dots(...)
-  check_fit(object)
+  object <- check_fit(object)
   call <- rlang::current_env()
   events <- scenario_events(object$problem$model, events, keep_events, call)
   changes <- list(parameters = parameters, inputs = inputs, events = events)
@@ -132,7 +132,7 @@ prior_predictive <- function(problem, times = NULL, ndraws = 1000, seed = NULL, 
                              outputs = NULL, noise = TRUE, newdata = NULL,
                              backend = backend_threads()) {
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   check_count(ndraws, max = max_draws)
   check_flag(noise)
   call <- rlang::current_env()
@@ -182,7 +182,7 @@ label_prediction <- function(prediction, labels) {
 # selected for being close to the data, and would make the intervals too narrow.
 predict_series <- function(fit, outputs = NULL, ndraws = NULL, seed = NULL, noise = TRUE,
                            call = rlang::caller_env()) {
-  check_fit(fit, call)
+  fit <- check_fit(fit, call)
   series <- if (!is_function_model(fit$problem$model)) fit$problem$series$name
   request <- list(outputs = outputs %||% series, noise = noise, backend = backend_threads())
   predict_fit(fit, ndraws, seed, NULL, list(), request, call)

@@ -1,7 +1,8 @@
 # A problem's loss, and the weight of each of its terms.
 
-choose_loss <- function(loss, series, normalize, call) {
-  plain <- series$name[series$family == "none"]
+choose_loss <- function(loss, problem, normalize, call) {
+  series <- problem$series
+  plain <- series$name[series_families(problem) == "none"]
   if (is.null(loss) && !length(plain) %in% c(0, nrow(series))) {
     stop_tempera(
       c(

@@ -84,8 +84,8 @@
 #'   or the times at which reports were due, such as `data$date`. A list named by series gives each
 #'   its own.
 #' @param origin With dates, the date at which `t` is 0.
-#' @return A problem, of class `tempera_problem`. It is plain data, and can be saved. To change
-#'   its model, times or engine, call `calibration()` again: the methods refuse such an edit.
+#' @return A problem, of class `tempera_problem`. It is plain data, and can be saved. The methods
+#'   follow an edit to it, such as another `$engine`, or refuse one at odds with its other parts.
 #'   `as.data.frame()` gives its observations, with columns `series`, `time`, `value` and `weight`.
 #' @examples
 #' model <- compartment_model(
@@ -113,6 +113,7 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
   call <- rlang::current_env()
   check_no_dots(...)
   check_class(model, "tempera_model", "made by {.fn compartment_model} or {.fn function_model}")
+  model <- check_format(model)
   check_given(data)
   priors <- as_priors(priors, call)
   check_flag(normalize)
@@ -120,7 +121,6 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
   replicate_summary <- check_choice(replicate_summary, c("mean", "median"))
 
   parts <- if (inherits(model, "tempera_function_model")) {
-    check_format(model)
     given <- c(
       engine = !missing(engine), time = !missing(time), t0 = !is.null(t0),
       series = !is.null(series), since = !is.null(since), origin = !is.null(origin)
@@ -128,7 +128,6 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
     if (!is.null(replicates)) check_room_for_runs(replicates, length(data), "replicates", call)
     function_problem(model, data, priors, weights, names(which(given)), call)
   } else {
-    check_model(model, call)
     check_engine(engine)
     table <- read_table(data, time, origin, model, call)
     timing <- list(t0 = t0, since = since, has_origin = !is.null(origin))
@@ -145,7 +144,7 @@ calibration <- function(model, data, priors, engine = engine_ode(), time = "time
     replicates <- NULL
   }
   settings <- list(
-    loss = choose_loss(loss, parts$series, normalize, call),
+    loss = choose_loss(loss, parts, normalize, call),
     normalize = normalize, replicates = replicates, replicate_summary = replicate_summary
   )
   problem <- structure(
@@ -171,11 +170,10 @@ function_problem <- function(model, data, priors, weights, inapplicable, call) {
   list(
     model = model, engine = NULL, priors = priors,
     observations = data.frame(
-      series = "value", time = observed, value = as.double(data[observed]), weight = weights,
-      position = seq_along(observed)
+      series = "value", time = observed, value = as.double(data[observed]), weight = weights
     ),
-    series = data.frame(name = "value", window = NA_real_, family = "none"),
-    t0 = NULL, origin = NULL, simulation = NULL, output_length = length(data)
+    series = data.frame(name = "value", window = NA_real_),
+    t0 = NULL, origin = NULL, output_length = length(data)
   )
 }
 
@@ -195,62 +193,43 @@ compartment_problem <- function(model, table, priors, engine, timing, series, we
   series <- Map(add_windows, settled$series, since_last, since)
   filled <- filled_times(table, series, names(model$strata))
   if (!timing$has_origin) check_first_row(table, filled, t0, model, call)
-  if (!estimated_start) {
-    t0 <- choose_t0(t0, table, filled, call)
-    for (one in series) check_start(one, model, t0, table, call)
-    check_event_times(model, t0, call)
-  }
+  if (!estimated_start) t0 <- choose_t0(t0, table, filled, call)
   check_observed_values(series, model, table, call)
   series <- add_weights(series, weights, table, call)
 
-  observations <- observation_table(series)
-  check_input_range(model, if (!estimated_start) t0, max(observations$time), call)
-  simulation <- problem_simulation(model, engine, t0, names(settled$priors), series, call)
-  check_runnable(simulation, model, table, call)
   used <- c(table$time_column, names(model$strata), unlist(lapply(series, `[[`, "columns")))
-  list(
-    model = model, engine = engine, priors = settled$priors, observations = observations,
-    series = series_table(series, model),
+  parts <- list(
+    model = model, engine = engine, priors = settled$priors,
+    observations = observation_table(series), series = series_table(series),
     t0 = if (estimated_start) bare_formula(t0) else t0,
     origin = if (!is.null(table$origin)) .Date(as.double(table$origin)), rounding = table$rounding,
-    simulation = simulation, known = planned_values(series), time_column = table$time_column,
-    unused_columns = setdiff(names(table$columns), used)
+    known = known_table(series),
+    time_column = table$time_column, unused_columns = setdiff(names(table$columns), used)
   )
+  check_runnable(problem_simulation(parts, call), model, table, call)
+  parts
 }
 
+# `span` is a value's own window, in a "since_last" series that has missing counts.
 observation_table <- function(series) {
   pull <- function(field) unlist(lapply(series, `[[`, field), use.names = FALSE)
-  time <- pull("time")
+  spans <- lapply(series, function(one) one[["spans"]] %||% rep(NA_real_, length(one$time)))
   data.frame(
-    series = rep(pull("name"), lengths(lapply(series, `[[`, "time"))),
-    time = time, value = pull("value"), weight = pull("weight"),
-    position = match(time, sort(unique(time)))
+    series = rep(pull("name"), lengths(spans)),
+    time = pull("time"), value = pull("value"), weight = pull("weight"),
+    span = unlist(spans, use.names = FALSE)
   )
 }
 
-series_table <- function(series, model) {
+series_table <- function(series) {
   pull <- function(field) unlist(lapply(series, `[[`, field), use.names = FALSE)
-  data.frame(
-    name = pull("name"), window = pull("window"), family = model$outputs$family[pull("output")],
-    column = pull("column")
-  )
+  data.frame(name = pull("name"), window = pull("window"), column = pull("column"))
 }
 
 # Without its environment, which a saved problem would otherwise drag along.
 bare_formula <- function(formula) {
   environment(formula) <- baseenv()
   formula
-}
-
-problem_simulation <- function(model, engine, t0, free, series, call) {
-  panels <- unlist(lapply(series, series_panels), recursive = FALSE)
-  simulation <- new_simulation(model, engine, t0, free, panels, call)
-  # A series split at its missing counts takes each window from its panel.
-  for (one in Filter(function(one) !is.null(one[["spans"]]), series)) {
-    read <- output_leaves(model, one$output, "incidence")
-    simulation$model$incidences$window[read[is.infinite(model$flat$incidences$window[read])]] <- 0
-  }
-  simulation
 }
 
 # Asking for no runs brings forward the engine's own objections, such as times off its grid.

@@ -91,24 +91,22 @@ add_known <- function(series, positions, model, table, unused, call) {
     advice <- c(i = "{.field {series$column}} has a value there, and needs it. Fill it in, or set
       that value to {.code NA} too.")
     stop_at_row(column, values, series$rows[is.na(values[series$rows])], advice, call)
-    planned <- series$blank_rows[!is.na(values[series$blank_rows])]
+    # Rows with no observation, such as tests planned for next week, serve forecasts.
+    rows <- c(series$rows, series$blank_rows[!is.na(values[series$blank_rows])])
     list(
       parameter = as.integer(position - 1), values = values[series$rows],
-      planned = if (length(planned) > 0) {
-        data.frame(
-          series = series$name, parameter = slot, time = table$time[planned],
-          value = values[planned]
-        )
-      }
+      rows = data.frame(
+        series = series$name, parameter = slot, time = table$time[rows], value = values[rows]
+      )
     )
   }, slots, positions, columns))
   series
 }
 
-# Known values in rows with no observation, such as tests planned for next week, for forecasts.
-planned_values <- function(series) {
-  planned <- lapply(series, function(one) lapply(one$known, `[[`, "planned"))
-  do.call(rbind, as.list(unlist(planned, recursive = FALSE)))
+# The known values of all the series, or NULL.
+known_table <- function(series) {
+  known <- unlist(lapply(series, `[[`, "known"), recursive = FALSE, use.names = FALSE)
+  do.call(rbind, lapply(known, `[[`, "rows"))
 }
 
 stop_unset <- function(slot, model, table, unused, call) {

@@ -1,6 +1,6 @@
 #' @export
 print.tempera_problem <- function(x, ...) {
-  check_problem(x)
+  x <- check_problem(x)
   heading <- cli::pluralize(
     "Calibration of {length(x$priors)} parameter{?s} to {nrow(x$observations)} observation{?s}"
   )
@@ -22,7 +22,7 @@ print.tempera_problem <- function(x, ...) {
 
 #' @export
 as.data.frame.tempera_problem <- function(x, ...) {
-  check_problem(x)
+  x <- check_problem(x)
   table <- x$observations[c("series", "time", "value", "weight")]
   if (!is.null(x$origin)) table$date <- x$origin + table$time
   table
@@ -61,17 +61,13 @@ series_lines <- function(problem) {
   }, "")
   window <- paste0(", window ", vapply(series$window, format, ""))
   window[is.infinite(series$window)] <- ", window since_last"
+  families <- series_families(problem)
   renamed <- series$column != series$name & series$column != base_name(series$name)
   paste0(
     "  ", format(series$name), "  ", span, ifelse(is.na(series$window), "", window),
-    ifelse(series$family == "none", "", paste0(", ", series$family)),
+    ifelse(families == "none", "", paste0(", ", families)),
     ifelse(renamed, paste0(", from column ", series$column), "")
   )
-}
-
-known_parameters <- function(problem) {
-  slots <- lapply(problem$simulation$panels, function(panel) lapply(panel$known, `[[`, "parameter"))
-  names(problem$model[["parameter_values"]])[unique(unlist(slots)) + 1]
 }
 
 first_lines <- function(lines, most = 20) {

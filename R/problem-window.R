@@ -134,7 +134,7 @@ series_panels <- function(series) {
   Map(panel, unname(at), stretches$values)
 }
 
-check_start <- function(series, model, t0, table, call) {
+check_start <- function(series, model, t0, origin, call) {
   first <- series$time[1]
   slack <- time_slack(c(first, t0))
   windows <- c(series$window, model$outputs$max_window[series$output], series[["spans"]][1])
@@ -143,18 +143,18 @@ check_start <- function(series, model, t0, table, call) {
     c("is before {.arg t0}", "Give an earlier {.arg t0}, or drop the rows before it.")
   } else if (needed < t0 - 1e-12 * max(abs(first), first - needed)) {
     # Rounded down, so that the advice can be typed as it is shown.
-    if (is.null(table$origin) && as.double(show_time(needed, NULL)) > needed + slack / 1e4) {
+    if (is.null(origin) && as.double(show_time(needed, NULL)) > needed + slack / 1e4) {
       needed <- needed - abs(needed) * 1e-9
     }
     c(
       "counts over a window that starts before {.arg t0}",
-      "Give a {.arg t0} of {show_time(needed, table$origin)} or earlier, or make that value NA."
+      "Give a {.arg t0} of {show_time(needed, origin)} or earlier, or make that value NA."
     )
   } else if (identical(series$window, Inf) && first <= t0 + slack && series$value[1] != 0) {
     c("counts over no time, since it is at {.arg t0}", "Give an earlier {.arg t0}.")
   }
   if (!is.null(fault)) {
-    value <- "The value of {.field {series$column}} at {show_time(first, table$origin)}"
-    stop_data(c(paste(value, fault[1], "({show_time(t0, table$origin)})."), i = fault[2]), call)
+    value <- "The value of {.field {series$column}} at {show_time(first, origin)}"
+    stop_data(c(paste(value, fault[1], "({show_time(t0, origin)})."), i = fault[2]), call)
   }
 }

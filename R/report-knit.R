@@ -24,6 +24,7 @@ NULL
 
 #' @exportS3Method knitr::knit_print
 knit_print.tempera_model <- function(x, ...) {
+  x <- check_format(x)
   if (is_function_model(x)) knitr::normal_print(x) else knit_blocks(x, model_markdown(x))
 }
 
@@ -39,7 +40,7 @@ knit_print.tempera_priors <- function(x, ...) {
 
 #' @exportS3Method knitr::knit_print
 knit_print.tempera_problem <- function(x, ...) {
-  check_problem(x)
+  x <- check_problem(x)
   knit_page(x, problem_page(x))
 }
 

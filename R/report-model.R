@@ -12,7 +12,7 @@ model_markdown <- function(model) {
     Map(relate("="), definitions, names(definitions)),
     Map(relate("\\;\\sim\\;"), observations, names(observations))
   )
-  hidden <- sum(lengths(model[c("compartments", "definitions", "observations")])) -
+  hidden <- sum(lengths(list(model$compartments, model$definitions, model$observations))) -
     length(equations)
   page <- list(
     facts = model_facts(model),

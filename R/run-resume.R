@@ -69,7 +69,7 @@ check_resumable <- function(fit, call) {
   check_class(fit, c("tempera_fit", "tempera_table"), "a fit, a table or the path of a checkpoint",
     arg = "x", call = call
   )
-  check_format(fit, call)
+  fit <- check_format(fit, call)
   run <- fit[["run"]]
   if (is.null(run)) {
     stop_tempera(
@@ -105,7 +105,7 @@ has_own_parts <- function(fit) {
 }
 
 check_same_problem <- function(problem, fit, call) {
-  check_problem(problem, call = call)
+  problem <- check_problem(problem, call = call)
   if (length(differing_parts(problem, fit$problem)) > 0) {
     stop_tempera("{.arg x} is a run of another problem.", "checkpoint", call = call)
   }

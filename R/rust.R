@@ -1,7 +1,6 @@
 # The R side of every call into Rust.
 
-# What outlives a call: the last fit, the last simulation's plan, and the conditions that users'
-# functions raised under Rust.
+# What outlives a call: the last fit, and the conditions that users' functions raised under Rust.
 the <- new.env(parent = emptyenv())
 
 # The value of an entry point, or its error as a condition. `model` words the failures of runs.
@@ -23,7 +22,10 @@ stop_from_rust <- function(error, message, model, call) {
     run = stop_tempera("{describe_failure(error$detail, model)}", "run",
       failure = error$detail, call = call
     ),
-    all_failed = stop_all_failed(error$detail, model, call)
+    all_failed = stop_all_failed(error$detail, model, call),
+    bug = stop_tempera(c("{message}", i = "Please report it, with the code that led to it."), "bug",
+      call = call
+    )
   )
   stop_tempera("{message}", error$kind, call = call)
 }

@@ -1,33 +1,11 @@
 # Checks the arguments of `simulate()`, and turns them into what Rust needs.
 
-# That takes longer than a small run, so a loop of calls that differ only in the values of their
-# parameters shares one plan.
 simulation_plan <- function(request, parameters, nsim, call) {
-  plan <- the$plan
-  is_plain <- are_plain_numbers(parameters) && !anyNA(parameters)
-  if (is_plain && identical(request, plan$request) && length(parameters) == length(plan$slots)) {
-    plan$simulation$parameters[plan$slots] <- as.double(parameters)
-    return(plan)
-  }
-  plan <- new_simulation_plan(request, parameters, nsim, call)
-  slots <- match(request$parameter_names, names(plan$model$parameter_values))
-  # A formula would keep its environment alive.
-  if (is_plain && !anyNA(slots) && !is_formula(request$t0)) {
-    # Copies, since data.table changes vectors in place.
-    request[c("times", "outputs")] <- list(c(request$times), c(request$outputs))
-    plan$simulation$ticket <- rust_new_ticket()
-    the$plan <- c(plan, list(request = request, slots = slots))
-  }
-  plan
-}
-
-new_simulation_plan <- function(request, parameters, nsim, call) {
   engine <- check_engine(request$engine, call)
   times <- request$times
   t0 <- request$t0
   check_times(times, call = call)
-  # Without its class, the model's parts are read without dispatch.
-  model <- unclass(check_model(request$model, call))
+  model <- check_model(request$model, call)
   dates <- if (is_date(times)) c(times)
   if (!is.null(dates) || request$has_t0) {
     model <- start_model(model, t0, dates, call)
@@ -46,6 +24,8 @@ new_simulation_plan <- function(request, parameters, nsim, call) {
   } else {
     model <- set_parameters(model, parameters, call)
   }
+  # As a plain list, the model's parts are read without dispatch.
+  model <- c(unclass(model), derived_parts(model, call))
   rows <- output_indices(model, request$outputs, call)
   free <- dimnames(varying)[[1]]
   if (anyNA(model$parameter_values)) check_parameters_set(model, rows, free, call)
@@ -61,21 +41,6 @@ new_simulation_plan <- function(request, parameters, nsim, call) {
     model = model, simulation = simulation, varying = varying, dates = dates,
     names = .subset2(model$outputs, "name")[rows], values = values
   )
-}
-
-check_model <- function(model, call) {
-  if (!is.list(model) || is.null(.subset2(model, "parameter_values"))) {
-    if (inherits(model, "tempera_function_model")) {
-      stop_tempera("A function model has no times or engine; call its function.", "argument",
-        call = call
-      )
-    }
-    stop_tempera("The model is damaged, or was not made by {.fn compartment_model}.", "damaged",
-      call = call
-    )
-  }
-  if (!identical(.subset2(model, "format_version"), format_version)) check_format(model, call)
-  check_model_parts(model, call)
 }
 
 # The model with the start and the origin of dates that a simulation asks for.

@@ -42,7 +42,7 @@ simulate.tempera_model <- function(object, nsim = 1, seed = NULL, ..., times, pa
   if (missing(times)) check_given(times)
   request <- list(
     model = object, times = times, engine = engine, t0 = t0, has_t0 = !missing(t0),
-    outputs = outputs, parameter_names = names(parameters)
+    outputs = outputs
   )
   plan <- simulation_plan(request, parameters %||% list(), nsim, call)
   nsim <- max(as.double(nsim), dim(plan$varying)[2])
@@ -99,12 +99,7 @@ panel_window <- function(model, rows, times, call) {
 # The times, and the start of every window that an output could count over. Stops change a
 # Gillespie run and the rounding of others, so runs have them all, whichever outputs are asked for.
 all_stops <- function(model, engine, times, window, t0) {
-  incidences <- model$flat$incidences
-  # Rust reports a damaged model.
-  if (!is.list(incidences) || !is.double(incidences$window)) {
-    return(NULL)
-  }
-  widths <- unique.default(incidences$window)
+  widths <- unique.default(model$flat$incidences$window)
   widths[widths == 0] <- window
   # An output whose window is off a stepped engine's grid is refused only if it is asked for.
   steps <- widths / (engine[["dt"]] %||% widths)

@@ -41,7 +41,7 @@ synthetic_posterior <- function(problem, summaries, replicates = NULL, particles
                                 backend = backend_threads(), progress = NULL, ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   summaries <- resolve_summaries(summaries, problem, call)
   count <- length(summaries$names)
   replicates <- replicates %||% max(200, 100 * count)

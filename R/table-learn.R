@@ -33,7 +33,7 @@
 #' @export
 learn_summaries <- function(table, summaries = NULL, ...) {
   check_no_dots(...)
-  check_table(table)
+  table <- check_table(table)
   features <- if (!is.null(summaries)) resolve_summaries(summaries, table$problem)
   labels <- features$names %||% observation_labels(table$problem)
   if (length(labels) > max_regressors) {

@@ -31,7 +31,7 @@ reference_table <- function(problem, runs = 1e5, seed = NULL, backend = backend_
                             ...) {
   call <- rlang::current_env()
   check_no_dots(...)
-  check_problem(problem)
+  problem <- check_problem(problem)
   check_count(runs)
   control <- run_control(backend, progress, max_time, checkpoint, call)
   table <- list(
@@ -130,7 +130,7 @@ allocate_table <- function(rows, columns, call) {
 
 check_table <- function(table, arg = rlang::caller_arg(table), call = rlang::caller_env()) {
   check_class(table, "tempera_table", "a table made by `reference_table()`", arg = arg, call = call)
-  check_format(table, call)
+  table <- check_format(table, call)
   runs <- length(table[["streams"]])
   has_shape <- function(x, shape) is.double(x) && identical(dim(x), shape)
   intact <- has_shape(table[["parameters"]], c(runs, length(table$problem$priors))) &&
@@ -140,7 +140,7 @@ check_table <- function(table, arg = rlang::caller_arg(table), call = rlang::cal
       call = call
     )
   }
-  invisible(table)
+  table
 }
 
 # The resolved `distance`, and its `values` for every run of the table.

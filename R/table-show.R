@@ -1,6 +1,6 @@
 #' @export
 print.tempera_table <- function(x, ...) {
-  check_table(x)
+  x <- check_table(x)
   failures <- tabulate_failures(x$failures, x$problem$model)
   size <- structure(8 * (length(x$simulations) + length(x$parameters)), class = "object_size")
   cli::cat_line(c(
@@ -17,7 +17,7 @@ print.tempera_table <- function(x, ...) {
 
 #' @export
 as.data.frame.tempera_table <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
-  check_table(x)
+  x <- check_table(x)
   simulations <- t(x$simulations)
   colnames(simulations) <- observation_labels(x$problem)
   data.frame(x$parameters, simulations, row.names = row.names, check.names = FALSE)
@@ -49,7 +49,7 @@ observation_labels <- function(problem) {
 plot.tempera_table <- function(x, distance = distance_l1(), type = c("acceptance", "posterior"),
                                tolerance = NULL, ...) {
   check_no_dots(...)
-  check_table(x)
+  x <- check_table(x)
   # The plot of a fit takes its type second, so this one may too.
   if (is.character(distance) && (missing(type) || !is.character(type))) {
     second <- distance

@@ -122,8 +122,8 @@ test_that("a model with a part missing or changed never crashes R", {
       any_of(list(NULL, x[-1], "a", NaN))[[1]]
     }
   }
-  outcomes <- vapply(1:60, function(i) {
-    model["flat"] <- list(damage(model$flat))
+  outcomes <- vapply(1:200, function(i) {
+    model <- structure(as.list(damage(unclass(model))), class = class(model))
     outcome <- tryCatch(
       simulate(model, times = 1:2, engine = any_of(all_engines())[[1]]),
       error = identity
@@ -131,6 +131,6 @@ test_that("a model with a part missing or changed never crashes R", {
     inherits(outcome, c("data.frame", "tempera_error"))
   }, NA)
   expect_true(all(outcomes))
-  model$outputs <- NULL
+  model <- structure(unclass(model)[names(model) != "init"], class = class(model))
   expect_error(simulate(model, times = 1:2), "damaged", class = "tempera_error")
 })

@@ -47,8 +47,8 @@ test_that("stored tables, rejections and searches that were cut short go on to t
 })
 
 test_that("an object of a later format is refused", {
-  later <- function(kind) `[[<-`(readRDS(stored(kind)), "format_version", 2L)
-  refused <- function(code) expect_error(code, class = "tempera_error")
+  later <- function(kind) `[[<-`(readRDS(stored(kind)), "format_version", format_version + 1L)
+  refused <- function(code) expect_error(code, "Update tempera", class = "tempera_error_format")
   refused(simulate(later("model"), times = 1, parameters = list(rate = 1)))
   refused(log_likelihood(later("problem"), c(rate = 1)))
   refused(summary(later("fit")))

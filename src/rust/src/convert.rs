@@ -2,8 +2,8 @@
 //!
 //! Errors go back as data, because extendr would use their text as a printf format.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, set_hook};
-use std::sync::Once;
+use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind, set_hook};
+use std::sync::{Mutex, Once};
 
 use ciborium::Value;
 use extendr_api::prelude::*;
@@ -74,17 +74,24 @@ fn from_array(items: &[Value]) -> Robj {
     }
 }
 
+/// The first panic of a call, on any thread. Later ones only pass it on.
+static FIRST_PANIC: Mutex<Option<String>> = Mutex::new(None);
+
+fn note_panic(panic: &PanicHookInfo<'_>) {
+    if let Ok(mut first) = FIRST_PANIC.lock() {
+        first.get_or_insert_with(|| panic.to_string().replace('\n', " "));
+    }
+}
+
 /// Runs an entry point, and gives `from_rust()` in R a `list(value)`, a `list(error, message)`,
 /// or the `list(condition)` that R raised meanwhile.
 pub fn respond(entry: impl FnOnce() -> Result<Robj>) -> Robj {
     // The hook belongs to this library alone. Its default would print the panic as well.
-    static SILENCED: Once = Once::new();
-    SILENCED.call_once(|| set_hook(Box::new(|_| {})));
-    let outcome = catch_unwind(AssertUnwindSafe(entry)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Err(Error::Damaged(format!("its parts do not fit together ({text}).")))
-    });
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| set_hook(Box::new(note_panic)));
+    let outcome = catch_unwind(AssertUnwindSafe(entry));
+    let panic = FIRST_PANIC.lock().ok().and_then(|mut first| first.take());
+    let outcome = outcome.unwrap_or_else(|_| Err(Error::Bug(panic.unwrap_or_default())));
     if let Some(condition) = take_polled_error() {
         return list!(condition = condition).into();
     }

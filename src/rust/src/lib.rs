@@ -10,7 +10,6 @@ mod dates;
 mod evaluate;
 mod files;
 mod jumps;
-mod kept;
 mod memory;
 mod prior;
 mod quantile;
@@ -26,7 +25,6 @@ extendr_module! {
     use abc;
     use dates;
     use files;
-    use kept;
     use memory;
     use prior;
     use calibrate;

@@ -14,7 +14,6 @@ use tempera_core::simulator::{Outcome, Request, Runs, Simulator, check_size};
 use tempera_core::workers::Workers;
 
 use crate::convert::{doubles, field, from_r, respond, streams_from_r, to_r};
-use crate::kept::Compiled;
 use crate::repeated::repeated;
 use crate::session::workers_from_r;
 use crate::vectors::new_doubles;
@@ -30,7 +29,6 @@ fn continue_runs(
     (runs, readout): (Runs<'_>, Readout<'_>),
     workers: &Workers,
 ) -> Result<Robj> {
-    check_size(simulation.values(), runs.streams.len())?;
     let target: Target = from_r(&field(history, "target"))?;
     let pair = Continuation::compile(&target.simulation, simulation)?;
     let (parameters, kept) = (field(history, "parameters"), field(history, "streams"));
@@ -122,14 +120,12 @@ fn rust_simulate(
         let (workers, streams) = (workers_from_r(&session)?, streams_from_r(&streams)?);
         let runs = Runs { parameters: doubles(&parameters)?, streams: &streams, paths: &[] };
         let readout = if from_r(&noise)? { Readout::Draws } else { Readout::Means };
+        let simulation: Simulation = from_r(&simulation)?;
+        check_size(simulation.values(), streams.len())?;
         if !history.is_null() {
-            return continue_runs(&from_r(&simulation)?, &history, (runs, readout), &workers);
+            return continue_runs(&simulation, &history, (runs, readout), &workers);
         }
-        let compiled = Compiled::from_r(&simulation)?;
-        check_size(compiled.simulation.values(), streams.len())?;
-        let table = tabulate((&compiled.simulation, &compiled.simulator), runs, readout, &workers);
-        compiled.keep();
-        table
+        tabulate((&simulation, &Simulator::compile(&simulation)?), runs, readout, &workers)
     })
 }
 

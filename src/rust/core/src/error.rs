@@ -17,6 +17,9 @@ pub enum Error {
     /// A description or a saved state is not as the package wrote it.
     #[error("The object is damaged: {0}")]
     Damaged(String),
+    /// A panic, with its place in the source.
+    #[error("This is a bug in tempera, whose compiled code {0}")]
+    Bug(String),
     /// A sampler cannot go on. The text is a sentence for the user.
     #[error("{0}")]
     Sampler(String),
