@@ -221,3 +221,8 @@ describe_value <- function(x) {
     format(x[[1]], digits = 15)
   }
 }
+
+is_formula <- function(x) is.call(x) && identical(x[[1]], quote(`~`)) && length(x) %in% 2:3
+
+# A bare NA is logical, and a fair way to say that a run failed.
+is_numbers <- function(x) is.numeric(x) || is.logical(x)

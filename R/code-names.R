@@ -108,3 +108,15 @@ lookups_by_name <- c("get", "get0", "mget", "exists")
 code_makers <- c("parse", "str2lang", "str2expression", "as.name", "as.symbol")
 
 is_name_string <- function(x) rlang::is_string(x) && nzchar(x) && nchar(x, "bytes") < 256
+
+# The name of the function that `x` calls, or "".
+called_name <- function(x) {
+  if (!is.call(x)) {
+    return("")
+  }
+  head <- x[[1]]
+  if (rlang::is_call(head, "::", n = 2) && as.character(head)[2] %in% c("base", "stats")) {
+    head <- head[[3]]
+  }
+  if (is.symbol(head)) as.character(head) else ""
+}

@@ -156,7 +156,7 @@ as_distance <- function(distance, call = rlang::caller_env()) {
     "a distance such as {.code distance_l1()}, or a {.code function(simulated, observed)}",
     call = call
   )
-  check_intact(distance, call)
+  check_intact(distance, distance_rules, call)
   if (distance$kind == "summaries") summary_parts(distance$summaries, call)
   distance
 }
@@ -179,3 +179,21 @@ check_distance_function <- function(f, call) {
     )
   }
 }
+
+distance_metrics <- list(series = c("rmse", "mae"), summaries = c("l1", "l2"))
+
+distance_rules <- alist(
+  kind = x$kind %in% c("l1", "l2", "weighted", "median", "loss", "series", "summaries", "function"),
+  label = is_string(x$label),
+  weights = is.null(x$weights) ||
+    (x$kind == "weighted" && is_finite(x$weights, min = 0) && any(x$weights > 0)),
+  metric = is.null(c(x$metric, distance_metrics[[x$kind]])) ||
+    x$metric %in% distance_metrics[[x$kind]],
+  summaries = if (x$kind == "summaries") length(x$summaries) > 0 else is.null(x$summaries),
+  scale = if (x$kind != "summaries") {
+    is.null(x$scale)
+  } else {
+    (is_finite(x$scale) && all(x$scale > 0)) || x$scale %in% c("observed", "mad")
+  },
+  f = is.function(x[["f"]]) == (x$kind == "function")
+)

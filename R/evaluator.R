@@ -130,9 +130,6 @@ score_in_r <- function(job, simulated, causes, streams, tolerance, deadline) {
 
 columns_with_na <- function(x) if (anyNA(x)) colSums(is.na(x)) > 0 else logical(ncol(x))
 
-# A bare NA is logical, and a fair way to say that a run failed.
-is_numbers <- function(x) is.numeric(x) || is.logical(x)
-
 stop_returned <- function(label, expected, value, ...) {
   stop_tempera(
     c("The {label} must return {expected} number{?s}, not {describe_value(value)}.", ...),

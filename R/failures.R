@@ -48,8 +48,6 @@ describe_failure <- function(failure, model = NULL) {
   )
 }
 
-code_text <- function(text) paste0("`", text, "`")
-
 flow_text <- function(model, index) {
   formula <- model$flows[[model$flow_origins[index]]]$formula
   sides <- model$flat$flows

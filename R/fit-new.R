@@ -70,3 +70,20 @@ with_failures <- function(fit, counts) {
   fit$diagnostics[c("failed_runs", "failures")] <- list(sum(failures$count), failures)
   fit
 }
+
+fit_rules <- alist(
+  diagnostics = is.numeric(x$diagnostics$evaluations),
+  levels = is.numeric(x$levels),
+  weights = is.null(x$weights) || is.numeric(x$weights),
+  draws = (is.null(x$weights) && is.null(x$draws) && !x$finished) ||
+    (is.numeric(x$draws) && nrow(x$draws) == length(x$weights)),
+  independent_sizes = is.null(x$draws) ||
+    (is.numeric(x$independent_sizes) && length(x$independent_sizes) == ncol(x$draws))
+)
+
+#' @export
+check_parts.tempera_fit <- function(x, call) {
+  x$problem <- check_part(x, "problem", call)
+  check_rules(x, fit_rules, call)
+  x
+}

@@ -80,7 +80,3 @@ prior_draws <- function(priors, n, seed) {
   draws <- lapply(seq_along(priors), function(j) q_prior(uniforms[, j], priors[[j]]))
   do.call(cbind, stats::setNames(draws, names(priors)))
 }
-
-is_function_model <- function(model) {
-  inherits(model, "tempera_function_model")
-}

@@ -58,3 +58,13 @@ format.tempera_function_model <- function(x, ...) {
     if (length(code) > shown) "  ..."
   )
 }
+
+is_function_model <- function(model) {
+  inherits(model, "tempera_function_model")
+}
+
+#' @export
+check_parts.tempera_function_model <- function(x, call) {
+  check_rules(x, alist(f = is.function(x[["f"]]), vectorised = rlang::is_bool(x$vectorised)), call)
+  x
+}

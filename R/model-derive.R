@@ -102,3 +102,6 @@ check_model <- function(model, call) {
   derived_parts(model, call)
   model
 }
+
+#' @export
+check_parts.tempera_model <- function(x, call) check_model(x, call)

@@ -64,7 +64,7 @@ read_one_sided <- function(formula, arg, call) {
 
 #' @export
 format.tempera_event <- function(x, ...) {
-  check_intact(x)
+  check_intact(x, event_rules)
   times <- vapply(x$schedule, function(time) {
     if (is.call(time)) expression_text(time[[2]]) else toString(as.character(time), 60)
   }, "")
@@ -87,7 +87,7 @@ read_events <- function(events, call) {
     check_class(event, "tempera_event", "a list of events made by `at_time()`",
       arg = "events", call = call
     )
-    check_intact(event, call)
+    check_intact(event, event_rules, call)
   }
   times <- vapply(events, function(event) length(event$schedule$time), 0)
   if (sum(times) > model_limits$events) stop_limit("listed times of events", "events", call)
@@ -158,3 +158,11 @@ event_failure_text <- function(event, period, start) {
   }
   paste("The event", code_text(format(event)), cause)
 }
+
+event_rules <- alist(
+  schedule = "time" %in% names(x$schedule) && is.list(x$schedule) &&
+    all(names(x$schedule) %in% c("time", "every", "until")) &&
+    all(vapply(x$schedule, function(time) is_formula(time) || is_finite(unclass(time)), NA)),
+  assignments = length(x$assignments) > 0 && all(vapply(x$assignments, is_formula, NA)) &&
+    all(lengths(x$assignments) == 3)
+)

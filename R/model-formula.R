@@ -27,8 +27,6 @@ read_formula <- function(formula, call) {
   site$formula
 }
 
-is_formula <- function(x) is.call(x) && identical(x[[1]], quote(`~`)) && length(x) %in% 2:3
-
 # The names in an expression. It is checked level by level, before anything recursive sees it.
 scan_symbols <- function(expression, call) {
   level <- list(expression)
@@ -72,18 +70,6 @@ expression_text <- function(expression, width = 200) {
   lines <- deparse(expression, 500L, backtick = TRUE, control = "niceNames", nlines = most)
   text <- paste(trimws(lines), collapse = " ")
   if (nchar(text) > width) paste0(substr(text, 1, width - 3), "...") else text
-}
-
-# The name of the function that `x` calls, or "".
-called_name <- function(x) {
-  if (!is.call(x)) {
-    return("")
-  }
-  head <- x[[1]]
-  if (rlang::is_call(head, "::", n = 2) && as.character(head)[2] %in% c("base", "stats")) {
-    head <- head[[3]]
-  }
-  if (is.symbol(head)) as.character(head) else ""
 }
 
 # The arguments of `x` by the names in `signature`, with defaults, as R would match them.

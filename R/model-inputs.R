@@ -56,7 +56,7 @@ time_series <- function(time, value, interpolation = c("constant", "linear"),
 
 #' @export
 format.tempera_time_series <- function(x, ...) {
-  check_intact(x)
+  check_intact(x, series_rules)
   paste0(
     length(x$time), if (length(x$time) == 1) " time" else " times",
     " from ", format(min(x$time)), " to ", format(max(x$time)), ", ", x$interpolation,
@@ -126,7 +126,7 @@ read_inputs <- function(inputs, call) {
     check_class(inputs[[name]], "tempera_time_series", "made by `time_series()`",
       arg = paste0("inputs$", name), call = call
     )
-    check_intact(inputs[[name]], call)
+    check_intact(inputs[[name]], series_rules, call)
   }
   inputs
 }
@@ -199,3 +199,10 @@ check_origin <- function(model, call) {
     )
   }
 }
+
+series_rules <- alist(
+  time = is_finite(unclass(x$time)) && !is.unsorted(x$time, strictly = TRUE),
+  value = is_finite(x$value) && nrow(x$value) == length(x$time),
+  interpolation = x$interpolation %in% c("constant", "linear"),
+  outside = x$outside %in% c("error", "hold")
+)

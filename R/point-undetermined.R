@@ -23,9 +23,6 @@ draws_random_numbers <- function(problem, seed) {
   any(!is.na(attr(simulated, "ends")))
 }
 
-# A column, with a named row for each prior.
-prior_medians <- function(priors) cbind(vapply(priors, q_prior, 0, p = 0.5))
-
 with_undetermined <- function(fit, found) {
   labels <- names(fit$problem$priors)
   combined <- as.integer(unlist(found[["combined"]])) + 1L

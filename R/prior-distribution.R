@@ -75,3 +75,6 @@ map_prior <- function(entry, values, prior, arg = rlang::caller_arg(values),
     Filter(f = Negate(is.null))
   result
 }
+
+# A column, with a named row for each prior.
+prior_medians <- function(priors) cbind(vapply(priors, q_prior, 0, p = 0.5))

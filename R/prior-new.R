@@ -137,7 +137,7 @@ check_prior <- function(prior, arg = rlang::caller_arg(prior), call = rlang::cal
   if (!is_prior(prior)) {
     stop_argument(prior, "a prior, such as `prior_normal(0, 1)`", FALSE, arg, call)
   }
-  check_intact(prior, call)
+  check_intact(prior, prior_rules, call)
   # Only the core can tell whether the bounds leave any mass.
   from_rust(rust_prior_cdf(prior_description(prior), double()), call = call)
   invisible(prior)
@@ -193,3 +193,17 @@ check_positive_bounds <- function(lower, upper, family, call = rlang::caller_env
     )
   }
 }
+
+prior_arguments <- list(
+  uniform = character(), loguniform = character(), beta = c("shape1", "shape2"),
+  normal = c("mean", "sd"), lognormal = c("meanlog", "sdlog"), gamma = c("shape", "rate"),
+  exponential = "rate"
+)
+
+prior_rules <- alist(
+  family = x$family %in% names(prior_arguments),
+  arguments = is.list(x$arguments) && all(vapply(x$arguments, is_number, NA)) &&
+    identical(as.character(names(x$arguments)), prior_arguments[[x$family]]),
+  lower = is_number(x$lower),
+  upper = is_number(x$upper)
+)

@@ -244,12 +244,3 @@ check_runnable <- function(simulation, model, table, call) {
   }
   from_rust(result, model, call)
 }
-
-check_problem <- function(problem, arg = rlang::caller_arg(problem), call = rlang::caller_env()) {
-  check_class(problem, "tempera_problem", "made by {.fn calibration}", arg = arg, call = call)
-  check_format(problem, call)
-}
-
-stop_data <- function(message, call, .envir = parent.frame()) {
-  stop_tempera(message, "data", call = call, .envir = .envir)
-}

@@ -120,3 +120,13 @@ observation_positions <- function(problem) {
   time <- problem$observations$time
   match(time, sort(unique(time)))
 }
+
+note_problem_step <- function(problem) {
+  if (!is.null(problem$engine[["dt"]])) {
+    medians <- prior_medians(problem$priors)
+    times <- sort(unique(problem$observations$time))
+    note_coarse_step(
+      problem$model, problem_simulation(problem), problem$engine, times, medians, "calibration"
+    )
+  }
+}

@@ -1,20 +1,5 @@
 # Times and dates on the model's clock, and the start of a problem.
 
-# Text that is mostly numbers is meant as numbers, so that an error points at the odd row.
-numbers_or_dates <- function(x, name, call) {
-  if (inherits(x, "difftime")) x <- as.double(x, units = "days")
-  if (is.character(x) || is.factor(x)) {
-    text <- clean_text(x)
-    numbers <- mean(grepl("^[-+]?[0-9]*[.,]?[0-9]*([eE][-+]?[0-9]+)?$", text[!is.na(text)]))
-    if (isTRUE(numbers >= 0.5)) {
-      numbers <- text_numbers(text, name, call)
-      return(if (inherits(x, "AsIs")) I(numbers) else numbers)
-    }
-    if (all(is.na(text))) x <- text
-  }
-  x
-}
-
 # Gives `time`, and the date at time 0 as `origin` (NULL for numbers). An origin has an offset from
 # UTC if its clock measures elapsed time.
 read_times <- function(column, name, origin, year, call) {

@@ -4,3 +4,5 @@ escape_braces <- function(text) gsub("([{}])", "\\1\\1", text)
 format_count <- function(count) {
   format(count, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
 }
+
+code_text <- function(text) paste0("`", text, "`")

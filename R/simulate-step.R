@@ -175,16 +175,6 @@ inform_stays <- function(exact, implied, engine, enough, caller) {
   )
 }
 
-note_problem_step <- function(problem) {
-  if (!is.null(problem$engine[["dt"]])) {
-    medians <- prior_medians(problem$priors)
-    times <- sort(unique(problem$observations$time))
-    note_coarse_step(
-      problem$model, problem_simulation(problem), problem$engine, times, medians, "calibration"
-    )
-  }
-}
-
 note_plan_step <- function(plan, engine) {
   if (!is.null(.subset2(engine, "dt"))) {
     times <- plan$simulation$panels[[1]]$times
