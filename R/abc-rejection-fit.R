@@ -1,7 +1,7 @@
 # The fit from the runs that rejection holds.
 
 finish_rejection <- function(fit, call) {
-  state <- fit$run$state
+  state <- rejection_state(fit$run)
   if (state$held == 0) {
     check_some_ran(fit$run$ledger$failures, state$runs, fit$problem, call)
     stop_no_hits(state$rule$tolerance, state$runs, state$nearest, call)
@@ -9,14 +9,15 @@ finish_rejection <- function(fit, call) {
   fit <- with_kept_runs(fit)
   fit$finished <- TRUE
   fit$settings$runs <- state$runs
-  fit$run$state$pools <- list()
+  fit$run$found$pools <- list()
   wanted <- state$rule$closest %||% state$rule$first
   if (nrow(fit$draws) < wanted && wanted < Inf) fit$diagnostics$stop_reason <- "max_runs"
   fit
 }
 
-complete_rejection <- function(fit, call) {
-  state <- fit$run$state
+#' @export
+completed.tempera_rejection <- function(fit, call) {
+  state <- rejection_state(fit$run)
   if (fit$finished) {
     fit$run <- NULL
     fit
@@ -30,7 +31,7 @@ complete_rejection <- function(fit, call) {
 }
 
 with_kept_runs <- function(fit) {
-  state <- fit$run$state
+  state <- rejection_state(fit$run)
   rule <- state$rule
   ledger <- fit$run$ledger
   # An unfinished run keeps the same share of the runs that it has.
@@ -55,7 +56,13 @@ with_kept_runs <- function(fit) {
   with_failures(fit, ledger$failures)
 }
 
-warn_about_rejection <- function(fit) {
+#' @export
+unfinished_caveat.tempera_rejection <- function(fit) {
+  "The run stopped early: the sample is smaller than was asked for."
+}
+
+#' @export
+warn_about_run.tempera_rejection <- function(fit) {
   if (fit$finished && !is.null(fit$diagnostics$stop_reason)) {
     warn_tempera(
       c(
@@ -66,7 +73,7 @@ warn_about_rejection <- function(fit) {
       "few_accepted"
     )
   }
-  warn_about_fit(fit)
+  NextMethod()
 }
 
 stop_no_hits <- function(tolerance, runs, nearest, call) {

@@ -1,27 +1,37 @@
-# Rejection, a step at a time. Runs come in batches that the runs alone decide, and the cutoff and
-# the decision to stop change only between batches. So the clock, which cuts batches into steps,
-# changes no result.
+# Rejection, a step at a time. The size of a batch depends only on the runs before it, and the
+# cutoff and the decision to stop change only between batches. The clock cuts batches into steps,
+# and so changes no result.
 
-# `pools` hold the `held` runs within `bound`, out of `runs`; `pruned` of them were left when they
-# were last thinned. The present batch ends at `batch_end`, and its runs stop early past `cutoff`.
-rejection_state <- function(rule) {
-  list(
-    rule = rule, runs = 0, pools = list(), held = 0, pruned = 0, bound = rule$tolerance,
-    nearest = Inf, batch_end = 0, cutoff = Inf
+# The run has `found` the `pools` of runs that it holds, out of `runs`, and the `nearest` distance.
+# Its cache says that `pruned` were left when the pools were last thinned to those within `bound`,
+# that the present batch ends at `batch_end`, and that its runs stop early past `cutoff`.
+rejection_state <- function(run) {
+  found <- run[["found"]] %||% list(runs = 0, pools = list(), nearest = Inf)
+  rule <- run$settings
+  cache <- list(
+    release = getNamespaceVersion("tempera"), pruned = 0, bound = rule$tolerance,
+    batch_end = found$runs, cutoff = Inf
   )
+  is_ours <- identical(names(run[["cache"]]), names(cache)) && identical(run$cache[1], cache[1])
+  held <- sum(lengths(lapply(found$pools, `[[`, "values")))
+  c(found, list(rule = rule, held = held), if (is_ours) run$cache else cache)
 }
 
-rejection_stepper <- function(fit, control, call) {
+#' @export
+has_own_parts.tempera_rejection <- function(fit) is_number(fit$run[["settings"]][["runs"]])
+
+#' @export
+new_stepper.tempera_rejection <- function(fit, control, call) {
   problem <- fit$problem
   run_batch <- distance_runner(problem, fit$run$measure, fit$seed, control, call)
   step_size <- step_sizer(problem, control$backend)
   step <- function() {
-    state <- fit$run$state
+    state <- rejection_state(fit$run)
     rule <- state$rule
     if (state$runs == state$batch_end) state <- begin_batch(state, problem)
     count <- step_size(fit$run, state$runs, state$batch_end - state$runs)
     stepped <- with_runs(fit, state, run_batch(state$runs, count, state$cutoff))
-    state <- stepped$run$state
+    state <- rejection_state(stepped$run)
     last <- if (state$held > 0) rule$runs else min(rule$patience, rule$runs)
     ended <- state$runs == state$batch_end && (state$runs >= last || state$held >= rule$first)
     fit <<- if (ended) finish_rejection(stepped, call) else stepped
@@ -40,7 +50,8 @@ reject_from_table <- function(fit, table, distances, call) {
     simulations = if (keeps_simulations(table$problem)) table$simulations,
     failures = with_distance_failures(table$failures, distances)
   )
-  finish_rejection(with_runs(fit, fit$run$state, batch, fit$run$state$rule$closest), call)
+  state <- rejection_state(fit$run)
+  finish_rejection(with_runs(fit, state, batch, state$rule$closest), call)
 }
 
 begin_batch <- function(state, problem) {
@@ -60,12 +71,13 @@ begin_batch <- function(state, problem) {
 }
 
 with_runs <- function(fit, state, batch, closest = NULL) {
-  kept <- keep_runs(batch, state$bound, closest)
-  state$pools <- c(state$pools, list(kept))
-  state$held <- state$held + length(kept$values)
-  state$runs <- state$runs + length(batch$streams)
-  state$nearest <- min(state$nearest, batch$values, na.rm = TRUE)
-  fit$run[c("state", "ledger")] <- list(state, with_batch(fit$run$ledger, batch))
+  fit$run$found <- list(
+    runs = state$runs + length(batch$streams),
+    pools = c(state$pools, list(keep_runs(batch, state$bound, closest))),
+    nearest = min(state$nearest, batch$values, na.rm = TRUE)
+  )
+  fit$run$cache <- state[c("release", "pruned", "bound", "batch_end", "cutoff")]
+  fit$run$ledger <- with_batch(fit$run$ledger, batch)
   fit
 }
 

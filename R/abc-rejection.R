@@ -60,8 +60,7 @@ abc_rejection <- function(x, distance, tolerance = NULL, quantile = NULL, runs =
       settings, seed, list(distance = distance),
       finished = FALSE
     )
-    state <- rejection_state(rule)
-    fit$run <- new_run("rejection", state, distance$measure, max_runs, distance$runs, call)
+    fit$run <- new_run("rejection", rule, distance$measure, max_runs, distance$runs, call)
     fit
   }
   if (from_table) {
@@ -71,7 +70,7 @@ abc_rejection <- function(x, distance, tolerance = NULL, quantile = NULL, runs =
     }
     scored <- table_distances(x, distance, call)
     fit <- reject_from_table(begin(scored$distance, x$seed), x, scored$values, call)
-    return(warn_about_rejection(complete_rejection(fit, call)))
+    return(warn_about_run(completed(fit, call)))
   }
   check_pilot_budget(max_runs, distance, call)
   seed <- resolve_seed(seed)

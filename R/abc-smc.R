@@ -87,48 +87,14 @@ abc_smc <- function(problem, distance, tolerance = NULL, particles = 1000,
   check_backend(backend)
   seed <- resolve_seed(seed)
   distance <- resolve_distance(distance, problem, seed, backend)
-  settings <- list(distance = distance$label)
-  extras <- list(distance = distance)
-
-  if (method == "move") {
-    return(abc_move(problem, distance$measure, tolerance, particles, target_cess, min_acceptance,
-      moves, settings, seed,
-      extras = extras, backend = backend, progress = progress, max_runs = max_runs,
-      max_time = max_time, checkpoint = checkpoint, spent = distance$runs,
-      notes = replicates_note(problem), call = call
-    ))
-  }
-  state <- abc_recycle_state(problem, tolerance, particles, seed)
-  settings$tolerance <- tolerance
-  settings$particles <- particles
-  if (method == "population") {
-    state$kept_share <- target_cess %||% 0.5
-    if (state$adaptive) settings$target_cess <- state$kept_share
-  }
-  run_sampler(method, state, problem, distance$measure,
-    class = "tempera_abc", method = paste0("ABC-SMC (", method, ")"), settings = settings,
-    extras = extras, seed = seed, backend = backend, progress = progress, max_runs = max_runs,
-    max_time = max_time, checkpoint = checkpoint, spent = distance$runs,
+  plan <- abc_plan(method, tolerance, particles, target_cess, min_acceptance, moves, call)
+  run_sampler(plan$sampler, plan$settings, problem, distance$measure,
+    class = c("tempera_abc_smc", "tempera_abc"), method = plan$method,
+    shown = c(list(distance = distance$label), Filter(Negate(is.null), plan$shown)),
+    extras = list(distance = distance), seed = seed, backend = backend, progress = progress,
+    max_runs = max_runs, max_time = max_time, checkpoint = checkpoint, spent = distance$runs,
     notes = replicates_note(problem), call = call
   )
-}
-
-abc_recycle_state <- function(problem, schedule, particles, seed) {
-  list(
-    priors = prior_descriptions(problem$priors), seed = seed, particles = as.integer(particles),
-    schedule = as.double(schedule), adaptive = length(schedule) <= 1,
-    lazy = list(stages = observation_stages(problem))
-  )
-}
-
-# The stage of each observation, from 0: at most 16 stretches of at least 4 times. A run may be
-# given up at the end of one.
-observation_stages <- function(problem) {
-  if (is_function_model(problem$model)) {
-    return(integer())
-  }
-  position <- observation_positions(problem)
-  as.integer((position - 1) %/% max(4, ceiling(max(position) / 16)))
 }
 
 replicates_note <- function(problem) {
@@ -182,31 +148,4 @@ check_abc_budget <- function(max_runs, max_time, tolerance, method, distance,
     )
   }
   check_pilot_budget(max_runs, distance, call)
-}
-
-# The fit, with its sampler aimed at a new target or schedule.
-lower_tolerance <- function(fit, tolerance, call) {
-  check_schedule(tolerance, call)
-  tolerance <- as.double(tolerance)
-  state <- fit$run$state
-  state$schedule <- tolerance
-  if (fit$run$sampler != "smc") {
-    passed <- state[["ceiling"]] %||% Inf
-    if (tolerance[[1]] > passed) {
-      stop_tempera(
-        "The sampler is already below {signif(passed, 6)}, so {.arg tolerance} must be too.",
-        "argument",
-        call = call
-      )
-    }
-    state$adaptive <- length(tolerance) == 1
-    if (fit$run$sampler == "population") {
-      # A generation in the making was meant for another tolerance.
-      state$children <- NULL
-      state$born_at <- state[["runs"]]
-    }
-  }
-  fit$run$state <- state
-  fit$settings$tolerance <- tolerance
-  fit
 }

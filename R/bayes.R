@@ -35,21 +35,21 @@ bayes_posterior <- function(problem, particles = 1000, target_cess = 0.5, resamp
   call <- rlang::current_env()
   problem <- check_problem(problem)
   tuning <- smc_tuning(particles, target_cess, resample_threshold, moves)
-  check_starts(starts, problem, min = 0)
+  search <- optimum_stages(starts, problem, call, by_likelihood = TRUE)
   seed <- resolve_seed(seed)
-  likelihood <- plan_likelihood(problem, filter_particles, checkpoint, call)
-  if (asks_for_search(starts) && is_stochastic(problem$engine)) {
+  likelihood <- plan_likelihood(problem, filter_particles, call)
+  if (!is.null(search) && is_stochastic(problem$engine)) {
     stop_tempera(
       "{.arg starts} needs a deterministic engine: a particle filter's estimate has no optimum.",
       "argument"
     )
   }
   filter <- if (!is.null(likelihood$filter_particles)) likelihood["filter_particles"]
-  run_sampler("smc", smc_state(problem, temperature_path(), tuning, seed), problem,
-    likelihood$measure,
+  settings <- smc_settings(temperature_path(), tuning)
+  settings$stages <- c(search, likelihood$stages)
+  run_sampler("smc", settings, problem, likelihood$measure,
     class = "tempera_bayes", method = "Bayesian posterior",
-    settings = c(smc_settings(tuning), filter),
-    extras = c(filter, new_preparation(starts = starts, filter = likelihood$needs_size)),
+    shown = c(smc_shown(tuning), filter), extras = filter,
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint
   )

@@ -1,24 +1,31 @@
-# Turns a calibration into a number. The result's elements, but `notes`, become the posterior's.
-calibrate_eta <- function(choice, problem, budget) {
-  blocks <- observation_blocks(problem, choice$block_length, budget$call)
-  fit <- find_optimum(problem, choice$starts, budget)
-  check_residuals(fit, budget$call)
+# The stages that turn a calibration into a number: a point fit, and a method that reads it.
+eta_stages <- function(choice, problem, call) {
+  stage <- new_stage(choice$method, "choosing eta", choice = unclass(choice))
+  c(optimum_stages(choice$starts, problem, call, into = "fit"), list(stage))
+}
 
-  request <- list(names = as.list(names(problem$priors)), fit = c(fit$draws), blocks = blocks$index)
-  calibrate <- if (choice$method == "information") match_information else match_coverage
-  chosen <- calibrate(choice, fit, request, budget)
-  chosen$fit <- fit
-  chosen$calibration <- c(
-    unclass(choice), list(blocks = blocks$count, evaluations = budget$ledger$evaluations),
-    chosen$calibration
+# `settings` are those of one method alone.
+eta_task <- function(choice, fit, settings, problem, measure, call) {
+  blocks <- observation_blocks(problem, choice$block_length, call)
+  settings <- c(settings, list(fit = c(fit[["fit"]]$draws), blocks = blocks$index))
+  new_task(choice$method, settings, problem, measure, fit$seed)
+}
+
+# `columns` is what the method has to say of each parameter.
+with_eta <- function(fit, choice, eta, columns, notes, call) {
+  blocks <- observation_blocks(fit$problem, choice$block_length, call)$count
+  variable <- names(fit$problem$priors)
+  fit$eta <- eta
+  fit$run$chosen$settings$path <- temperature_path(eta)
+  fit$calibration <- c(choice, list(
+    blocks = blocks, evaluations = fit$run$ledger$evaluations,
+    parameters = data.frame(variable, columns)
+  ))
+  few <- paste(
+    "Eta rests on only", blocks, "blocks. With so few it is uncertain, and intervals tend",
+    "to cover less than they claim."
   )
-  if (blocks$count < max(30, 5 * length(problem$priors))) {
-    chosen$notes <- c(chosen$notes, paste(
-      "Eta rests on only", blocks$count, "blocks. With so few it is uncertain, and intervals tend",
-      "to cover less than they claim."
-    ))
-  }
-  chosen
+  with_note(fit, c(notes, if (blocks < max(30, 5 * length(variable))) few))
 }
 
 # Each observation's block, from 0. A block holds every series at its times.
@@ -43,23 +50,12 @@ observation_blocks <- function(problem, block_length, call) {
   list(index = match(block, weighted, nomatch = 1L) - 1L, count = count)
 }
 
-# Rust gives back a long calibration's work after this many seconds, to be saved.
+# A step of the bootstrap ends after this many seconds, so that its work can be saved.
 calibration_pause <- function() 10
 
-run_calibration <- function(budget, method, request, problem, measure) {
-  announce(budget, "choosing eta")
-  evaluator <- new_evaluator(problem, measure, budget$backend, budget$seed)
-  request <- c(request, list(
-    priors = prior_descriptions(problem$priors), seed = budget$seed,
-    pause_after = calibration_pause()
-  ))
-  perform(budget, function(work) {
-    reply <- spend(budget, rust_calibrate, method, c(request, list(work = work)), evaluator)
-    c(reply$progress, reply["ledger"])
-  })
-}
-
-match_information <- function(choice, fit, request, budget) {
+#' @export
+stage_task.tempera_stage_information <- function(stage, fit, call) {
+  check_residuals(fit[["fit"]], call)
   problem <- fit$problem
   # Finite differences magnify the solver's error.
   if (identical(problem$engine$name, "ode")) {
@@ -68,51 +64,60 @@ match_information <- function(choice, fit, request, budget) {
   problem$replicates <- NULL
   is_likelihood <- problem$loss == "nll"
   families <- series_families(problem)[match(problem$observations$series, problem$series$name)]
-  request <- c(request, list(
+  settings <- list(
     observed = as.double(problem$observations$value), weights = loss_description(problem)$weights,
     families = if (is_likelihood) as.list(families) else list()
-  ))
-  measure <- if (is_likelihood) "arguments" else "means"
-  found <- run_calibration(budget, "information", request, problem, measure)
-  parameters <- data.frame(variable = names(problem$priors), sandwich_sd = found$sandwich_sds)
-  list(
-    eta = found$eta, calibration = list(parameters = parameters),
-    notes = sprintf("%s Information matching assumes that it is not.", bound_note(fit$on_bound))
   )
+  measure <- if (is_likelihood) "arguments" else "means"
+  eta_task(stage$choice, fit, settings, problem, measure, call)
 }
 
-match_coverage <- function(choice, fit, request, budget) {
+#' @export
+with_stage_result.tempera_stage_information <- function(stage, fit, found, call) {
+  bound <- bound_note(fit[["fit"]]$on_bound)
+  note <- sprintf("%s Information matching assumes that it is not.", bound)
+  with_eta(fit, stage$choice, found$eta, list(sandwich_sd = found$sandwich_sds), note, call)
+}
+
+# No central interval holds a fit on a bound, so only the others' coverage counts.
+counted_parameters <- function(point) which(!colnames(point$draws) %in% point$on_bound)
+
+#' @export
+stage_task.tempera_stage_bootstrap <- function(stage, fit, call) {
   problem <- fit$problem
-  counted <- which(!names(problem$priors) %in% fit$on_bound)
+  point <- fit[["fit"]]
+  check_residuals(point, call)
+  counted <- counted_parameters(point)
   if (length(counted) == 0) {
     stop_tempera(
       c(
-        "The fit is on a bound of {.var {fit$on_bound}}, where no central interval can hold it.",
+        "The fit is on a bound of {.var {point$on_bound}}, where no central interval can hold it.",
         i = "Widen the priors' bounds, or give {.arg eta} a number."
       ),
       "eta",
-      call = budget$call
+      call = call
     )
   }
-  request <- c(request, list(
+  settings <- list(
     counted = counted - 1L, kind = if (is.function(problem$loss)) "sse" else problem$loss,
-    replicates = as.integer(choice$replicates), level = as.double(choice$level)
-  ))
-  measure <- terms_measure(problem, budget$call)
-  found <- run_calibration(budget, "bootstrap", request, problem, measure)
-  failed <- report_failed_replicates(found$failed)
-  coverage <- replace(rep(NA_real_, length(problem$priors)), counted, found$coverages)
-  list(
-    eta = found$eta, coverage = mean(found$coverages), failed = failed,
-    calibration = list(parameters = data.frame(variable = names(problem$priors), coverage)),
-    notes = c(
-      paste0(
-        "Bootstrap coverage at this eta: ",
-        list_values(names(problem$priors)[counted], found$coverages), "."
-      ),
-      sprintf("%s Coverage is counted without it.", bound_note(fit$on_bound)), failed
-    )
+    replicates = as.integer(stage$choice$replicates), level = as.double(stage$choice$level),
+    pause_after = calibration_pause()
   )
+  eta_task(stage$choice, fit, settings, problem, terms_measure(problem, call), call)
+}
+
+#' @export
+with_stage_result.tempera_stage_bootstrap <- function(stage, fit, found, call) {
+  labels <- names(fit$problem$priors)
+  counted <- counted_parameters(fit[["fit"]])
+  failed <- report_failed_replicates(found$failed)
+  fit[c("coverage", "failed")] <- list(mean(found$coverages), failed)
+  coverage <- replace(rep(NA_real_, length(labels)), counted, found$coverages)
+  notes <- c(
+    paste0("Bootstrap coverage at this eta: ", list_values(labels[counted], found$coverages), "."),
+    sprintf("%s Coverage is counted without it.", bound_note(fit[["fit"]]$on_bound)), failed
+  )
+  with_eta(fit, stage$choice, found$eta, list(coverage = coverage), notes, call)
 }
 
 report_failed_replicates <- function(failures) {

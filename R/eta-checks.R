@@ -9,7 +9,6 @@ check_calibration <- function(choice, problem, seed, backend, call) {
     check_enough_pairs(choice, problem, call)
   }
   observation_blocks(problem, choice$block_length, call)
-  check_starts(choice$starts, problem, call = call)
   if (is_matching && is_function_model(problem$model)) 2 else 0
 }
 

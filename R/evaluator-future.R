@@ -11,10 +11,10 @@ run_unit <- function(model) if (isTRUE(model[["vectorised"]])) chunk_runs else 1
 # A function like `evaluate_job()` that shares each batch among the workers.
 future_evaluate <- function(job, backend) {
   share <- run_sharer(backend, job$model, job$measure)
-  function(parameters, streams, tolerance, session) {
+  function(parameters, streams, ask, session) {
     dim(parameters) <- c(length(job$names), length(streams))
     join_evaluations(share(length(streams), session, evaluate_job, function(runs) {
-      list(job, parameters[, runs, drop = FALSE], streams[runs], tolerance)
+      list(job, parameters[, runs, drop = FALSE], streams[runs], ask)
     }))
   }
 }

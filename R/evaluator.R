@@ -1,8 +1,10 @@
 # An evaluator turns parameters (a column per run) and streams into `values` (run after run) and
 # `failures`. It is a `target` that Rust runs alone, or a `callback` to R around a job.
+# A batch's `ask` is Rust's `Ask`. R passes it on as it is, and reads only its `tolerance`.
 
 # `measure` is the description of one of Rust's measures, or `list(custom = list(reads, f, width,
-# label))` for an R function of the simulated "means" or "draws" and the observed values.
+# terms, label))` for an R function of the simulated "means" or "draws" and the observed values.
+# Such a function declares its `abilities`, and Rust knows those of its own measures.
 new_evaluator <- function(problem, measure, backend, seed) {
   job <- new_job(problem, measure, seed)
   evaluate <- if (inherits(backend, "tempera_backend_future")) {
@@ -11,7 +13,8 @@ new_evaluator <- function(problem, measure, backend, seed) {
     function(...) evaluate_job(job, ...)
   }
   list(
-    model = problem$model, target = job$target,
+    model = problem$model, target = job$target, measure = measure, observed = job$observed,
+    abilities = job$custom[intersect(c("width", "terms"), names(job$custom))],
     evaluate = evaluate, callback = if (!is.null(evaluate)) as_callback(evaluate)
   )
 }
@@ -23,12 +26,12 @@ evaluate_runs <- function(evaluator, parameters, streams, tolerance = Inf,
   }
   session <- rust_session(backend, deadline)
   if (!is.double(parameters)) parameters <- as.double(parameters)
-  tolerance <- as.double(tolerance)
+  ask <- list(tolerance = as.double(tolerance))
   if (is.null(evaluator$evaluate)) {
-    result <- rust_evaluate(evaluator$target, parameters, streams, tolerance, session)
+    result <- rust_evaluate(evaluator$target, parameters, streams, ask, session)
     from_rust(result, evaluator$model, call)
   } else {
-    evaluator$evaluate(parameters, streams, tolerance, session)
+    evaluator$evaluate(parameters, streams, ask, session)
   }
 }
 
@@ -68,37 +71,38 @@ needs_r <- function(job) is.null(job[["target"]]) || !is.null(job$custom)
 # Simulated values held at once. It bounds the memory of a batch whose runs R scores.
 piece_values <- 2^20
 
-evaluate_job <- function(job, parameters, streams, tolerance, session) {
+evaluate_job <- function(job, parameters, streams, ask, session) {
   if (!needs_r(job)) {
-    return(evaluate_target(job, parameters, streams, tolerance, session))
+    return(evaluate_target(job, parameters, streams, ask, session))
   }
   dim(parameters) <- c(length(job$names), length(streams))
   run_values <- job[["output_length"]] %||% length(job$observed)
   piece_runs <- chunk_runs * max(1, piece_values %/% (chunk_runs * run_values))
   pieces <- keeping_random_state(lapply(split_runs(length(streams), piece_runs), function(runs) {
-    evaluate_piece(job, parameters[, runs, drop = FALSE], streams[runs], tolerance, session)
+    evaluate_piece(job, parameters[, runs, drop = FALSE], streams[runs], ask, session)
   }))
   join_evaluations(pieces)
 }
 
-evaluate_target <- function(job, parameters, streams, tolerance, session) {
+evaluate_target <- function(job, parameters, streams, ask, session) {
   if (session$deadline < Inf) session$max_seconds <- session$deadline - seconds_now()
-  from_rust(rust_evaluate(job$target, parameters, streams, tolerance, session), call = NULL)
+  from_rust(rust_evaluate(job$target, parameters, streams, ask, session), call = NULL)
 }
 
-evaluate_piece <- function(job, parameters, streams, tolerance, session) {
+evaluate_piece <- function(job, parameters, streams, ask, session) {
   if (is.null(job[["target"]])) {
     simulated <- simulate_function_job(job, parameters, streams, session$deadline)
     if (is.null(job$custom)) {
-      return(from_rust(rust_score(job$measure, job$observed, simulated, tolerance), call = NULL))
+      scores <- rust_score(job$measure, job$observed, simulated, ask$tolerance)
+      return(from_rust(scores, call = NULL))
     }
     causes <- NULL
   } else {
-    runs <- evaluate_target(job, parameters, streams, Inf, session)
+    runs <- evaluate_target(job, parameters, streams, list(tolerance = Inf), session)
     simulated <- matrix(runs$values, ncol = length(streams))
     causes <- runs$failures
   }
-  score_in_r(job, simulated, causes, streams, tolerance, session$deadline)
+  score_in_r(job, simulated, causes, streams, ask$tolerance, session$deadline)
 }
 
 # `causes` says why each column of NaN in `simulated` failed, where that is known.

@@ -2,7 +2,7 @@
 
 # nolint start
 
-rust_prior_runs <- function(priors, seed, first, count, session) .Call(wrap__rust_prior_runs, priors, seed, first, count, session)
+rust_prior_runs <- function(space, seed, first, count, session) .Call(wrap__rust_prior_runs, space, seed, first, count, session)
 
 rust_summaries <- function(summaries, simulated, observations) .Call(wrap__rust_summaries, summaries, simulated, observations)
 
@@ -35,8 +35,6 @@ rust_prior_draws <- function(prior, count, seed) .Call(wrap__rust_prior_draws, p
 
 rust_prior_moments <- function(prior) .Call(wrap__rust_prior_moments, prior)
 
-rust_calibrate <- function(method, request, evaluator, ledger, max_runs, session) .Call(wrap__rust_calibrate, method, request, evaluator, ledger, max_runs, session)
-
 rust_random_seed <- function(stream, scoring, kinds) .Call(wrap__rust_random_seed, stream, scoring, kinds)
 
 rust_summarise_replicates <- function(summary, runs, count) .Call(wrap__rust_summarise_replicates, summary, runs, count)
@@ -47,7 +45,9 @@ rust_reweight <- function(annealing, from, to, values, weights) .Call(wrap__rust
 
 rust_time_blur <- function() .Call(wrap__rust_time_blur)
 
-rust_step <- function(sampler, state, evaluator, ledger, max_runs, session) .Call(wrap__rust_step, sampler, state, evaluator, ledger, max_runs, session)
+rust_step <- function(sampler, settings, work, evaluator, session) .Call(wrap__rust_step, sampler, settings, work, evaluator, session)
+
+rust_afford <- function(ledger, runs, max_runs) .Call(wrap__rust_afford, ledger, runs, max_runs)
 
 rust_weighted_quantile <- function(x, weights, probs) .Call(wrap__rust_weighted_quantile, x, weights, probs)
 
@@ -55,7 +55,7 @@ rust_describe <- function(values, weights, probs, session) .Call(wrap__rust_desc
 
 rust_streams <- function(seed, count) .Call(wrap__rust_streams, seed, count)
 
-rust_evaluate <- function(target, parameters, streams, tolerance, session) .Call(wrap__rust_evaluate, target, parameters, streams, tolerance, session)
+rust_evaluate <- function(target, parameters, streams, ask, session) .Call(wrap__rust_evaluate, target, parameters, streams, ask, session)
 
 rust_score <- function(measure, observed, simulated, tolerance) .Call(wrap__rust_score, measure, observed, simulated, tolerance)
 

@@ -31,21 +31,21 @@ fit_title <- function(fit) {
 # A sentence on what the sample is instead of the posterior, or on the values that a point fit
 # leaves undetermined; otherwise NULL.
 fit_caveat <- function(fit) {
-  if (fit_status(fit) == "posterior") {
-    return(undetermined_note(fit))
-  }
-  if (is_mcmc(fit)) {
-    return("The chains stopped early: this is not the posterior.")
-  }
-  if (inherits(fit, "tempera_rejection")) {
-    return("The run stopped early: the sample is smaller than was asked for.")
-  }
-  if (is_point(fit)) return("The search stopped early: there may be a lower loss.")
+  if (fit_status(fit) == "posterior") undetermined_note(fit) else unfinished_caveat(fit)
+}
+
+unfinished_caveat <- function(fit) UseMethod("unfinished_caveat")
+
+#' @export
+unfinished_caveat.tempera_abc <- function(fit) {
+  level <- format(fit$tolerance, digits = 3)
+  paste0("The run stopped early, at tolerance ", level, ": this is not the posterior asked for.")
+}
+
+#' @export
+unfinished_caveat.tempera_fit <- function(fit) {
   level <- fit$levels[length(fit$levels)]
-  if (is_abc(fit)) {
-    level <- format(level, digits = 3)
-    paste0("The run stopped early, at tolerance ", level, ": this is not the posterior asked for.")
-  } else if (isTRUE(level == 1)) {
+  if (isTRUE(level == 1)) {
     "The run reached the posterior, but stopped before the last moves that enlarge its sample."
   } else {
     # Enough digits that a temperature just short of 1 does not round to it.

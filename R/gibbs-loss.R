@@ -43,11 +43,11 @@ terms_measure <- function(problem, call) {
     }
     if (length(terms) == 1) rep(terms, length(observed)) else terms
   }
-  custom_loss(by_observation, nrow(problem$observations))
+  custom_loss(by_observation, nrow(problem$observations), terms = TRUE)
 }
 
-custom_loss <- function(f, width) {
-  list(custom = list(reads = "means", f = f, width = width, label = "loss"))
+custom_loss <- function(f, width, terms = FALSE) {
+  list(custom = list(reads = "means", f = f, width = width, terms = terms, label = "loss"))
 }
 
 # What is neither a total nor a term for each observation goes on unchanged, to be refused.

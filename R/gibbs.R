@@ -58,19 +58,20 @@ gibbs_posterior <- function(problem, eta, particles = 1000, target_cess = 0.5,
   problem <- loss_problem(problem)
   check_eta(eta)
   tuning <- smc_tuning(particles, target_cess, resample_threshold, moves)
-  check_starts(starts, problem, min = 0)
+  search <- optimum_stages(starts, problem, call)
   seed <- resolve_seed(seed)
   choice <- if (!is.numeric(eta)) eta
   spent <- if (is.null(choice)) 0 else check_calibration(choice, problem, seed, backend, call)
   given <- if (is.null(choice)) list(eta = as.double(eta))
-  run_sampler("smc", smc_state(problem, temperature_path(given$eta), tuning, seed), problem,
-    loss_measure(problem),
+  settings <- smc_settings(temperature_path(given$eta), tuning)
+  settings$stages <- c(if (!is.null(choice)) eta_stages(choice, problem, call), search)
+  run_sampler("smc", settings, problem, loss_measure(problem),
     class = "tempera_gibbs", method = "Gibbs posterior",
-    settings = c(
-      list(eta = if (is.numeric(eta)) eta else format(eta)), smc_settings(tuning),
+    shown = c(
+      list(eta = if (is.numeric(eta)) eta else format(eta)), smc_shown(tuning),
       replicate_settings(problem)
     ),
-    extras = c(given, new_preparation(choice, starts)), spent = spent, seed = seed,
+    extras = given, spent = spent, seed = seed,
     backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint
   )

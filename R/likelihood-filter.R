@@ -31,90 +31,43 @@ choose_filter_particles <- function(problem, parameters = NULL, target_sd = 1, s
   }
   sets <- if (!is.null(parameters)) parameter_sets(parameters, problem, "parameters")
   control <- run_control(backend, FALSE, Inf, NULL, call)
-  tune_filter(problem, sets, target_sd, new_budget(resolve_seed(seed), control, call))
+  step <- task_stepper(filter_task(problem, sets, target_sd, resolve_seed(seed)), control, call)
+  run <- new_run(NULL, NULL, NULL, Inf, 0, call)
+  while (is.null(run$found)) {
+    run[c("cache", "found", "ledger")] <- step(run)[c("cache", "found", "ledger")]
+  }
+  filter_size(run$found)
 }
 
 # Past this a single filter takes about a second, so only the user may ask for more.
 most_chosen_particles <- 32768
 
-tune_filter <- function(problem, sets, target_sd, budget) {
-  announce(budget, "sizing the particle filter")
+filter_stages <- function() list(new_stage("filter", "sizing the particle filter"))
+
+#' @export
+stage_task.tempera_stage_filter <- function(stage, fit, call) {
+  filter_task(fit$problem, NULL, 1, fit$seed)
+}
+
+#' @export
+with_stage_result.tempera_stage_filter <- function(stage, fit, found, call) {
+  fit$filter_particles <- fit$settings$filter_particles <- filter_size(found)
+  fit$run$chosen$measure <- filter_measure(fit$filter_particles)
+  fit
+}
+
+# `sets` are the points to measure at, a column each. With none, they are searched for.
+filter_task <- function(problem, sets, target_sd, seed) {
   if (length(problem$priors) == 0) sets <- matrix(0, 0, 1)
-  failures <- list()
-  # A row for each of `replicates` log-likelihoods, and a column for each set.
-  estimate <- function(sets, particles, replicates = 1) {
-    stream <- as.double(sample.int(.Machine$integer.max, 1))
-    runs <- perform(budget, function(work) {
-      ledger <- budget$ledger
-      ledger$evaluations <- ledger$evaluations + ncol(sets) * replicates
-      if (ledger$evaluations > budget$max_runs) {
-        stop_tempera("The budget of runs is spent.", "max_runs", call = budget$call)
-      }
-      result <- evaluate_likelihood(
-        problem, filter_measure(particles), sets, replicates, stream, budget$backend, budget$call
-      )
-      list(result = result, ledger = ledger)
-    })
-    failures <<- runs$failures
-    matrix(replace(-runs$values, is.na(runs$values), -Inf), replicates)
-  }
-  with_stream(derived_seed(budget$seed, "filter"), {
-    sets <- sets %||% search_for_mode(problem$priors, estimate)
-    if (is.null(sets)) stop_all_failed(count_failures(failures), problem$model, budget$call)
-    particles_for_sd(sets, target_sd, estimate)
-  })
+  settings <- list(
+    points = ncol(sets) %||% 0L, given = as.double(sets), target_sd = as.double(target_sd),
+    most_particles = most_chosen_particles
+  )
+  # Each of the sampler's batches names its own size of filter.
+  new_task("filter_size", settings, problem, filter_measure(1), derived_seed(seed, "filter"))
 }
 
-# The best parameter sets of a cross-entropy search, or NULL if no prior draw explains the data.
-# It works on the scale where the priors are standard normals.
-search_for_mode <- function(priors, estimate) {
-  dimension <- length(priors)
-  count <- max(48, 12 * dimension)
-  as_sets <- function(z) {
-    p <- stats::pnorm(pmin(pmax(z, -8), 8))
-    do.call(rbind, lapply(seq_len(dimension), function(j) q_prior(p[j, ], priors[[j]])))
-  }
-  draw <- function(rows) matrix(stats::rnorm(rows * count), rows)
-  score <- function(z, particles) drop(estimate(as_sets(z), particles)) - colSums(z^2) / 2
-
-  for (particles in c(128, 128, 128, 512, 2048, 8192)) {
-    z <- draw(dimension)
-    scores <- score(z, particles)
-    if (any(scores > -Inf)) break
-  }
-  level <- -Inf
-  for (round in 1:20) {
-    best <- utils::head(order(-scores), min(count %/% 4, sum(scores > -Inf)))
-    if (length(best) == 0) {
-      return(NULL)
-    }
-    elite <- z[, best, drop = FALSE]
-    if (length(best) == count %/% 4) {
-      if (stats::median(scores[best]) < level + 1) break
-      level <- stats::median(scores[best])
-    }
-    # Wider than the elite, so that the search does not shrink faster than it travels.
-    steps <- (elite - rowMeans(elite)) %*% draw(length(best)) * 1.3 / sqrt(length(best))
-    if (length(best) <= dimension) steps <- steps + 0.2 * draw(dimension)
-    z <- cbind(elite, rowMeans(elite) + steps)
-    scores <- c(scores[best], score(z[, -seq_along(best), drop = FALSE], particles))
-  }
-  as_sets(utils::head(elite, c(dimension, 6)))
-}
-
-# The variance falls as one over the particles, once it is small and no estimate is zero.
-particles_for_sd <- function(sets, target_sd, estimate) {
-  replicates <- max(2, ceiling(48 / ncol(sets)))
-  particles <- 128
-  repeat {
-    logs <- estimate(sets, particles, replicates)
-    variances <- apply(logs, 2, stats::var)
-    usable <- is.finite(variances)
-    variance <- if (mean(usable) >= 0.5) mean(variances[usable]) else Inf
-    if (variance <= 3 || 4 * particles >= most_chosen_particles) break
-    particles <- 4 * particles
-  }
-  wanted <- max(particles * variance / target_sd^2, if (any(logs == -Inf)) 2 * particles, 64)
+filter_size <- function(wanted) {
   if (wanted > most_chosen_particles) {
     warn_tempera(
       c(
@@ -126,5 +79,5 @@ particles_for_sd <- function(sets, target_sd, estimate) {
       "filter"
     )
   }
-  as.integer(32 * ceiling(min(wanted, most_chosen_particles) / 32))
+  as.integer(32 * ceiling(min(max(wanted, 64), most_chosen_particles) / 32))
 }

@@ -36,13 +36,16 @@ log_likelihood <- function(problem, parameters = list(), filter_particles = NULL
   if (filtered) filter_particles <- filter_particles %||% 1000
   # An exact value draws nothing from the user's generator.
   seed <- resolve_seed(seed %||% if (!filtered) 0)
-  measure <- plan_likelihood(problem, filter_particles, NULL, call)$measure
+  measure <- plan_likelihood(problem, filter_particles, call)$measure
 
   fixed <- setdiff(names(problem$model$parameter_values), known_parameters(problem))
   sets <- parameter_sets(parameters, problem, "parameters", fixed)
   problem$priors <- rlang::rep_named(as.character(rownames(sets)), list(NULL))
 
-  runs <- evaluate_likelihood(problem, measure, sets, replicates, seed, backend, call)
+  columns <- rep(seq_len(ncol(sets)), each = replicates)
+  streams <- from_rust(rust_streams(seed, length(columns)), call = call)
+  evaluator <- new_evaluator(problem, measure, backend, seed)
+  runs <- evaluate_runs(evaluator, sets[, columns], streams, Inf, backend, call)
   counts <- count_failures(runs$failures)
   if (length(runs$failures) == length(runs$values)) stop_all_failed(counts, problem$model, call)
   if (length(counts) > 0) {
@@ -52,30 +55,19 @@ log_likelihood <- function(problem, parameters = list(), filter_particles = NULL
   -runs$values
 }
 
-evaluate_likelihood <- function(problem, measure, sets, replicates, seed, backend, call) {
-  columns <- rep(seq_len(ncol(sets)), each = replicates)
-  streams <- from_rust(rust_streams(seed, length(columns)), call = call)
-  evaluator <- new_evaluator(problem, measure, backend, seed)
-  evaluate_runs(evaluator, sets[, columns], streams, Inf, backend, call)
-}
-
 max_filter_particles <- 1e6
 
 # The `measure` that gives minus the log-likelihood. A stochastic engine also has its
-# `filter_particles`, or else `needs_size`: the number is still to be chosen.
-plan_likelihood <- function(problem, filter_particles, checkpoint, call) {
+# `filter_particles`, or else the `stages` that choose them.
+plan_likelihood <- function(problem, filter_particles, call) {
   check_count(filter_particles, max = max_filter_particles, allow_null = TRUE, call = call)
   if (!check_likelihood(problem, call)) {
     loss <- list(kind = "nll", weights = as.double(problem$observations$weight))
-    return(list(measure = list(loss = loss), needs_size = FALSE))
-  }
-  if (rlang::is_string(checkpoint) && isTRUE(file.size(checkpoint) > 0)) {
-    # A run that goes on from its checkpoint has made its choice.
-    saved <- read_checkpoint(checkpoint, call)[["fit"]]
-    filter_particles <- filter_particles %||% saved[["filter_particles"]]
+    return(list(measure = list(loss = loss)))
   }
   list(
-    measure = filter_measure(filter_particles), needs_size = is.null(filter_particles),
+    measure = filter_measure(filter_particles),
+    stages = if (is.null(filter_particles)) filter_stages(),
     filter_particles = if (!is.null(filter_particles)) as.integer(filter_particles)
   )
 }

@@ -3,10 +3,6 @@
 
 with_chain_diagnostics <- function(fit) {
   last <- fit$samples[[length(fit$samples)]]
-  # Until the warm-up ends, the only samples are the pilot's.
-  if (length(fit$run$state$trace$values) == 0) {
-    return(fit)
-  }
   chains <- fit$settings$chains
   each <- function(measure) apply(last$draws, 2, function(x) measure(matrix(x, ncol = chains)))
   moved <- chain_moves(last$draws, chains)

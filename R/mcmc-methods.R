@@ -49,22 +49,17 @@ particle_mcmc <- function(problem, iterations = 1000, chains = 4, filter_particl
   check_no_dots(...)
   problem <- check_problem(problem)
   seed <- resolve_seed(seed)
-  state <- mcmc_state(problem, "direct", iterations, chains, warmup, start, proposal_sd, seed, call)
-  likelihood <- plan_likelihood(problem, filter_particles, checkpoint, call)
-  if (needs_pilot(state)) {
-    # Exact likelihoods are cheap, and their posteriors often lie along ridges that need detail.
-    dimension <- max(3, length(problem$priors))
-    detail <- if (is_stochastic(problem$engine)) 0 else min(80 * dimension, 1000)
-    tuning <- smc_tuning(max(20 * dimension, detail), target_cess = 0.4)
-    state$pilot <- smc_state(problem, temperature_path(), tuning, derived_seed(seed, "pilot"))
-  }
+  settings <- mcmc_settings(
+    problem, "direct", iterations, chains, warmup, start, proposal_sd, seed, call
+  )
+  likelihood <- plan_likelihood(problem, filter_particles, call)
+  settings$stages <- likelihood$stages
   filtered <- list(filter_particles = likelihood$filter_particles)
   run_sampler(
-    "mcmc", state, problem, likelihood$measure,
+    "mcmc", settings, problem, likelihood$measure,
     class = c("tempera_mcmc", "tempera_bayes"),
     method = if (is_stochastic(problem$engine)) "Particle MCMC" else "MCMC",
-    settings = c(mcmc_settings(state), filtered),
-    extras = c(filtered, new_preparation(filter = likelihood$needs_size)),
+    shown = c(mcmc_shown(settings), filtered), extras = filtered,
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint, call = call
   )
@@ -107,16 +102,14 @@ abc_mcmc <- function(problem, distance, tolerance, iterations = 2000, chains = 1
   seed <- resolve_seed(seed)
   tolerance <- as.double(tolerance)
   hits <- list(hits = list(tolerance = tolerance, replicates = as.integer(replicates)))
-  state <- mcmc_state(problem, hits, iterations, chains, warmup, start, proposal_sd, seed, call)
+  settings <- mcmc_settings(
+    problem, hits, iterations, chains, warmup, start, proposal_sd, seed, call
+  )
   distance <- resolve_distance(distance, problem, seed, backend, call = call)
-  if (needs_pilot(state)) {
-    particles <- max(60, 20 * length(problem$priors))
-    state$pilot <- abc_recycle_state(problem, tolerance, particles, derived_seed(seed, "pilot"))
-  }
   run_sampler(
-    "abc_mcmc", state, problem, distance$measure,
+    "mcmc", settings, problem, distance$measure,
     class = c("tempera_mcmc", "tempera_abc"), method = "ABC-MCMC",
-    settings = c(list(distance = distance$label, replicates = replicates), mcmc_settings(state)),
+    shown = c(list(distance = distance$label, replicates = replicates), mcmc_shown(settings)),
     extras = list(distance = distance),
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint, spent = distance$runs, call = call

@@ -1,9 +1,9 @@
-# The first state of Rust's chains, from a user's arguments.
+# The settings of Rust's chains, from a user's arguments, and the fit that they give.
 
 max_chain_values <- 2e7
 
-mcmc_state <- function(problem, likelihood, iterations, chains, warmup, start, proposal_sd, seed,
-                       call) {
+mcmc_settings <- function(problem, likelihood, iterations, chains, warmup, start, proposal_sd, seed,
+                          call) {
   check_count(iterations, min = 2, call = call)
   check_count(chains, max = 1e4, call = call)
   check_count(warmup, min = 0, call = call)
@@ -21,17 +21,41 @@ mcmc_state <- function(problem, likelihood, iterations, chains, warmup, start, p
   }
   check_memory((as.double(iterations) + warmup) * chains, length(problem$priors), call)
   list(
-    priors = prior_descriptions(problem$priors), seed = seed, likelihood = likelihood,
+    likelihood = likelihood,
+    pilot_particles = pilot_size(problem, likelihood) * (is.null(start) || is.null(proposal_sd)),
     chains = as.integer(chains), warmup = as.integer(warmup), iterations = as.integer(iterations),
     start = if (is.null(start)) numeric() else chain_starts(start, problem, chains, seed, call),
     proposal_sd = if (is.null(proposal_sd)) numeric() else step_sds(proposal_sd, problem, call)
   )
 }
 
-needs_pilot <- function(state) length(state$start) == 0 || length(state$proposal_sd) == 0
+pilot_size <- function(problem, likelihood) {
+  dimension <- max(3, length(problem$priors))
+  # Exact likelihoods are cheap, and their posteriors often lie along ridges that need detail.
+  is_exact <- identical(likelihood, "direct") && !is_stochastic(problem$engine)
+  max(20 * dimension, if (is_exact) min(80 * dimension, 1000))
+}
 
-mcmc_settings <- function(state) {
-  c(state[c("iterations", "chains", "warmup")], list(proposal_sd = state$proposal_sd))
+mcmc_shown <- function(settings) settings[c("iterations", "chains", "warmup", "proposal_sd")]
+
+#' @export
+completed.tempera_mcmc <- function(fit, call) {
+  fit <- NextMethod()
+  # Until the warm-up ends, the only samples are the pilot's.
+  has_draws <- isTRUE(fit$run$found$iterations > fit$run$settings$warmup)
+  if (has_draws) with_chain_diagnostics(fit) else fit
+}
+
+#' @export
+warn_about_run.tempera_mcmc <- function(fit) {
+  warn_about_ending(fit)
+  warn_about_chains(fit)
+  invisible(fit)
+}
+
+#' @export
+unfinished_caveat.tempera_mcmc <- function(fit) {
+  if (is_mcmc(fit)) "The chains stopped early: this is not the posterior." else NextMethod()
 }
 
 # Chain after chain.

@@ -74,19 +74,19 @@ smc_tuning <- function(particles, target_cess = 0.5, resample_threshold = NULL,
 }
 
 # The settings as a fit prints them.
-smc_settings <- function(tuning) {
+smc_shown <- function(tuning) {
   tuning$moves <- format(tuning$moves)
   tuning
 }
 
-# The first state of Rust's `Smc`.
-smc_state <- function(problem, path, tuning, seed) {
+# The settings of Rust's `Smc`.
+smc_settings <- function(path, tuning) {
   moves <- tuning$moves
   tuning$moves <- switch(moves$kind,
     adaptive = "adaptive",
     list(random_walk = list(stay_probability = moves$stay_probability))
   )
-  c(list(priors = prior_descriptions(problem$priors), seed = seed, path = path), tuning)
+  c(list(path = path), tuning)
 }
 
 temperature_path <- function(eta = 1) {

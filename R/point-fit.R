@@ -59,9 +59,9 @@ point_fit <- function(problem, starts = 10, seed = NULL, backend = backend_threa
   call <- rlang::current_env()
   problem <- loss_problem(problem)
   seed <- resolve_seed(seed)
-  state <- point_state(problem, starts, seed, call)
-  run_sampler("point", state, problem, loss_measure(problem),
-    class = "tempera_point", method = "Point fit", settings = point_settings(state, problem),
+  starts <- check_starts(starts, problem, call = call)
+  run_sampler("point", starts, problem, loss_measure(problem),
+    class = "tempera_point", method = "Point fit", shown = point_shown(starts, problem),
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint, call = call
   )
@@ -94,37 +94,30 @@ check_starts <- function(starts, problem = NULL, min = 1, call = rlang::caller_e
   list(starts = 0L, given = as.vector(given))
 }
 
-point_state <- function(problem, starts, seed, call) {
-  starts <- check_starts(starts, problem, call = call)
-  noise <- loss_noise(problem, seed)
-  c(list(priors = prior_descriptions(problem$priors), seed = seed, noise = noise), starts)
+point_shown <- function(starts, problem) {
+  count <- starts$starts + length(starts$given) %/% length(problem$priors)
+  c(list(starts = count, given = starts$given), replicate_settings(problem))
 }
 
-point_settings <- function(state, problem) {
-  starts <- state$starts + length(state$given) %/% length(problem$priors)
-  c(list(starts = starts, given = state$given), replicate_settings(problem))
+point_task <- function(problem, starts, seed) {
+  settings <- c(starts, list(noise = loss_noise(problem, seed)))
+  new_task("point", settings, problem, loss_measure(problem), seed)
 }
 
-complete_point <- function(fit, call) {
+#' @export
+stage_task.tempera_point <- function(stage, fit, call) {
+  point_task(fit$problem, fit$run$settings, fit$seed)
+}
+
+#' @export
+completed.tempera_point <- function(fit, call) {
   if (length(fit$samples) == 0) stop_no_sample(fit, call)
-  with_search(fit, fit$run$state$fit, fit$run$ledger)
+  with_search(fit, fit$run$found, fit$run$ledger)
 }
 
-# The point fit, as a task before a sampler.
-find_optimum <- function(problem, starts, budget) {
-  first <- point_state(problem, starts, budget$seed, budget$call)
-  evaluator <- new_evaluator(problem, loss_measure(problem), budget$backend, budget$seed)
-  announce(budget, "finding the least loss")
-  found <- perform(budget, function(state) {
-    reply <- spend(budget, rust_step, "point", state %||% first, evaluator)
-    done <- if (reply$step$finished) list(result = reply$state$fit) else list(work = reply$state)
-    c(done, reply["ledger"])
-  })
-  fit <- new_fit(list(), problem,
-    class = "tempera_point", method = "Point fit", settings = point_settings(first, problem),
-    seed = budget$seed
-  )
-  warn_about_search(with_search(fit, found, budget$ledger))
+#' @export
+unfinished_caveat.tempera_point <- function(fit) {
+  "The search stopped early: there may be a lower loss."
 }
 
 exhausted_note <- "The search reached its limit of generations while the loss was still falling."
@@ -145,7 +138,8 @@ with_search <- function(fit, found, ledger) {
   with_note(with_failures(fit, ledger$failures), notes)
 }
 
-warn_about_point <- function(fit) {
+#' @export
+warn_about_run.tempera_point <- function(fit) {
   warn_about_undetermined(fit)
   warn_about_search(fit)
 }

@@ -123,13 +123,12 @@ prior_description <- function(prior) {
 }
 
 # Every method that estimates comes through here.
-prior_descriptions <- function(priors) {
-  if (length(priors) == 0) {
+check_has_priors <- function(problem) {
+  if (length(problem$priors) == 0) {
     stop_tempera("The problem has no priors, so there is nothing to estimate.", "argument",
       call = NULL
     )
   }
-  unname(lapply(priors, prior_description))
 }
 
 check_prior <- function(prior, arg = rlang::caller_arg(prior), call = rlang::caller_env()) {

@@ -237,10 +237,10 @@ check_runnable <- function(simulation, model, table, call) {
   parameters <- matrix(0, length(simulation$free), 0)
   session <- rust_session(backend_threads(1))
   result <- rust_simulate(simulation, parameters, double(), FALSE, NULL, session)
-  if (identical(result[["error"]]$kind, "input")) {
+  if (any(result[["error"]]$kind == c("input", "off_grid"))) {
     clock <- if (!is.null(table$origin)) ", as days since {show_time(0, table$origin)}"
     source <- paste0("The times come from column {.field {table$time_column}}", clock, ".")
-    stop_data(c("{result$message}", i = if (grepl("grid", result$message)) source), call)
+    stop_data(c("{result$message}", i = if (result$error$kind == "off_grid") source), call)
   }
   from_rust(result, model, call)
 }

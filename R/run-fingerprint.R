@@ -3,7 +3,7 @@
 
 # Names the parts that decide the result and differ, leaving out the settings in `ignore`.
 run_differences <- function(saved, fit, ignore = character()) {
-  settings <- function(fit) fit$run[["settings"]] %||% fit$settings
+  settings <- function(fit) fit$run$settings
   kind <- function(fit) list(class(fit), fit$run$sampler)
   if (length(differing_parts(saved$problem, fit$problem)) > 0) return("problem")
   if (!identical(kind(saved), kind(fit))) return("method")

@@ -5,10 +5,11 @@
 prior_runner <- function(problem, measure, seed, control, call) {
   backend <- control$backend
   evaluator <- new_evaluator(problem, measure, backend, seed)
-  priors <- prior_descriptions(problem$priors)
+  check_has_priors(problem)
+  space <- space_of(problem)
   session <- rust_session(backend)
   function(done, count, tolerance = Inf) {
-    runs <- from_rust(rust_prior_runs(priors, seed, as.double(done), as.double(count), session))
+    runs <- from_rust(rust_prior_runs(space, seed, as.double(done), as.double(count), session))
     result <- evaluate_runs(
       evaluator, runs$parameters, runs$streams, tolerance, backend, call, control$deadline
     )
@@ -44,8 +45,8 @@ step_sizer <- function(problem, backend) {
     size <<- min(size, batch_runs(problem))
     count <- min(size, wanted)
     allowed <- run$max_runs - run$ledger$evaluations
-    if (count > allowed) count <- unit * (allowed %/% unit)
-    if (count <= 0) stop_tempera("The budget of runs is spent.", "max_runs", call = NULL)
+    if (count > allowed) count <- max(unit * (allowed %/% unit), min(count, unit))
+    from_rust(rust_afford(run$ledger, count, run$max_runs), call = NULL)
     count
   }
 }

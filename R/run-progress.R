@@ -15,10 +15,10 @@ start_progress <- function(method, frame = parent.frame()) {
 }
 
 # Steps are few, so each is drawn, and not only those that fall on a tick of cli's timer.
-update_progress <- function(bar, progress, runs) {
+update_progress <- function(bar, progress, runs, label = NULL) {
   cli::cli_progress_update(
     id = bar$id, set = floor(100 * min(max(progress, 0, na.rm = TRUE), 1)),
-    status = paste(format_count(runs), "runs"),
+    status = toString(c(label, paste(format_count(runs), "runs"))),
     force = seconds_now() >= bar$shown_from
   )
 }

@@ -4,6 +4,9 @@
 #' the result that the unbroken run would have given. It also takes a finished [abc_smc()] fit on
 #' to a lower tolerance.
 #'
+#' A run that another version of tempera saved goes on from the sample, the chains or the best
+#' points that it holds. Its result is as valid, but is not the unbroken run's to the last digit.
+#'
 #' `last_fit()` gives the last complete step of this session's latest run, however it ended. That
 #' may be an unfinished [reference_table()]; a finished table is not kept, to spare its memory.
 #'
@@ -13,7 +16,8 @@
 #'
 #' @param x A fit or an unfinished table, or the path of a checkpoint or of a saved one. The default
 #'   is the latest run of this session.
-#' @param tolerance For an [abc_smc()] fit, a lower tolerance to go on to.
+#' @param tolerance For an [abc_smc()] fit, a lower tolerance to go on to. A `"move"` fit that
+#'   had no tolerance, or stopped for its `min_acceptance`, goes on without that limit.
 #' @param problem If given, the run is refused unless it is a run of this problem. Its simulator
 #'   then replaces the saved copy, which matters for one that calls compiled code.
 #' @param max_runs The most model runs in all, those already spent included. By default a run keeps
@@ -84,7 +88,8 @@ check_resumable <- function(fit, call) {
   intact <- is.list(run) && all(
     is_number(run[["max_runs"]]), is.list(run[["ledger"]]), length(run[["measure"]]) == 1,
     inherits(fit[["problem"]], "tempera_problem"), rlang::is_bool(fit[["finished"]]),
-    is.list(fit[["diagnostics"]]), is_number(fit[["seed"]]), has_own_parts(fit)
+    is.list(fit[["diagnostics"]]), is_number(fit[["seed"]]), has_own_parts(fit),
+    is.list(run[["settings"]]), is_number(run[["stages_done"]])
   )
   if (!intact || !is_number(run$ledger[["evaluations"]])) {
     stop_tempera("The object is damaged: parts of its run are missing.", "damaged", call = call)
@@ -92,17 +97,11 @@ check_resumable <- function(fit, call) {
   fit
 }
 
-# Rust checks the states of its own samplers.
-has_own_parts <- function(fit) {
-  if (inherits(fit, "tempera_table")) {
-    done <- length(check_table(fit, call = NULL)$streams)
-    isTRUE(fit$settings[["runs"]] >= done) && isTRUE(fit$run$ledger[["evaluations"]] == done)
-  } else if (inherits(fit, "tempera_rejection")) {
-    identical(names(fit$run[["state"]]), names(rejection_state(list())))
-  } else {
-    is.list(fit[["samples"]])
-  }
-}
+has_own_parts <- function(fit) UseMethod("has_own_parts")
+
+# Rust checks the settings of its own samplers.
+#' @export
+has_own_parts.tempera_fit <- function(fit) is.list(fit[["samples"]])
 
 check_same_problem <- function(problem, fit, call) {
   problem <- check_problem(problem, call = call)
@@ -135,32 +134,22 @@ renew_budget <- function(fit, max_runs, retargeted, call) {
     as.double(max_runs)
   } else if (!retargeted && (fit$finished || !identical(fit$diagnostics$stop_reason, "max_runs"))) {
     fit$run$max_runs
-  } else if (is_abc_smc(fit)) {
-    # A tolerance may be out of reach, so ABC never runs without a budget unless told to.
-    spent + max(fit$run$max_runs, 1000 * (fit$settings[["particles"]] %||% 1000))
   } else {
-    Inf
+    spent + further_runs(fit)
   }
 }
 
-is_abc_smc <- function(fit) {
-  inherits(fit, "tempera_abc") && !inherits(fit, c("tempera_mcmc", "tempera_rejection"))
-}
+# The runs that a fit gets when it has spent its budget, or has a new target.
+further_runs <- function(fit) UseMethod("further_runs")
 
-with_tolerance <- function(fit, tolerance, call) {
-  if (!is_abc_smc(fit)) {
-    stop_tempera("Only a fit from {.fn abc_smc} can go on to a lower {.arg tolerance}.", "argument",
-      call = call
-    )
-  }
-  check_numbers(tolerance, min = 0, call = call)
-  if (tolerance[[1]] >= (fit[["tolerance"]] %||% Inf)) {
-    stop_tempera(
-      "{.arg tolerance} must be below the {fit$tolerance} that the fit has reached.", "argument",
-      call = call
-    )
-  }
-  fit <- lower_tolerance(fit, tolerance, call)
-  fit$finished <- FALSE
-  fit
+#' @export
+further_runs.default <- function(fit) Inf
+
+with_tolerance <- function(fit, tolerance, call) UseMethod("with_tolerance")
+
+#' @export
+with_tolerance.default <- function(fit, tolerance, call) {
+  stop_tempera("Only a fit from {.fn abc_smc} can go on to a lower {.arg tolerance}.", "argument",
+    call = call
+  )
 }

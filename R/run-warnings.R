@@ -1,6 +1,14 @@
 # What a user must be told about a fit.
 
-warn_about_fit <- function(fit) {
+#' @export
+warn_about_run.tempera_fit <- function(fit) {
+  warn_about_ending(fit)
+  warn_about_collapse(fit)
+  warn_about_optimum(fit)
+  invisible(fit)
+}
+
+warn_about_ending <- function(fit) {
   if (!fit$finished) {
     warn_tempera(
       c(
@@ -14,9 +22,6 @@ warn_about_fit <- function(fit) {
     )
   }
   warn_about_failures(fit$diagnostics$failures, fit$diagnostics$evaluations)
-  if (inherits(fit, "tempera_mcmc")) warn_about_chains(fit) else warn_about_collapse(fit)
-  warn_about_optimum(fit)
-  invisible(fit)
 }
 
 describe_stop <- function(fit) {

@@ -25,12 +25,19 @@
 #' @name sampler-arguments
 NULL
 
-# What a fit or a table holds so that it can go on. `spent` is the runs already used.
-new_run <- function(sampler, state, measure, max_runs, spent, call) {
+# What a fit or a table holds so that it can go on:
+# * `sampler`, `settings` and `measure`: with the problem and the seed, they decide the result, and
+#   running never changes them. `settings$stages` is the work that comes before the sampler.
+# * `stages_done`, and what they have `chosen` in place of settings or of the measure.
+# * `ledger`: the runs spent, starting from `spent`, and those that failed.
+# * `found`: any result of the present sampler besides its samples.
+# * `cache`: its private state, which makes resuming exact. It goes on without one too.
+new_run <- function(sampler, settings, measure, max_runs, spent, call) {
   check_count(max_runs, max = Inf, allow_infinite = TRUE, call = call)
   list(
-    sampler = sampler, state = state, measure = measure, max_runs = as.double(max_runs),
-    ledger = list(evaluations = as.double(spent), failures = list())
+    sampler = sampler, settings = settings, measure = measure, max_runs = as.double(max_runs),
+    ledger = list(evaluations = as.double(spent), failures = list()), stages_done = 0,
+    chosen = list(), found = NULL, cache = NULL
   )
 }
 
@@ -62,32 +69,22 @@ start_run <- function(fit, control, call) {
 
 continue_run <- function(fit, control, call) {
   if (!fit$finished) fit$diagnostics["stop_reason"] <- list(NULL)
-  if (is_preparing(fit)) return(continue_preparation(fit, control, call))
-  run_kind(fit)$warn(completed(take_steps(fit, control, call), call))
+  warn_about_run(completed(take_steps(fit, control, call), call))
 }
 
-# A `stepper` gives two functions. `step()` advances the run, and gives its `progress`, its `runs`
-# and whether it has `ended`. `current()` gives the run as plain data, as of its last complete step.
-# `complete` makes the result from that, and `warn` tells the user what is wrong with the result.
-run_kind <- function(fit) {
-  if (inherits(fit, "tempera_table")) {
-    list(stepper = table_stepper, complete = complete_table, warn = warn_about_table)
-  } else if (inherits(fit, "tempera_rejection")) {
-    list(stepper = rejection_stepper, complete = complete_rejection, warn = warn_about_rejection)
-  } else if (is_preparing(fit)) {
-    list(stepper = preparation_stepper, complete = stop_no_sample)
-  } else if (is_point(fit)) {
-    list(stepper = sampler_stepper, complete = complete_point, warn = warn_about_point)
-  } else {
-    list(stepper = sampler_stepper, complete = complete_sample, warn = warn_about_fit)
-  }
-}
+# Gives two functions. `step()` advances the run, and gives its `progress`, its `runs` and whether
+# it has `ended`. `current()` gives the run as plain data, as of its last complete step.
+new_stepper <- function(fit, control, call) UseMethod("new_stepper")
 
-completed <- function(fit, call) run_kind(fit)$complete(fit, call)
+# The result that the user gets of a run.
+completed <- function(fit, call) UseMethod("completed")
+
+# Tells the user what is wrong with a result, and returns it.
+warn_about_run <- function(fit) UseMethod("warn_about_run")
 
 take_steps <- function(fit, control, call) {
   control$with_reads <- reads_watcher(fit, call)
-  stepper <- run_kind(fit)$stepper(fit, control, call)
+  stepper <- new_stepper(fit, control, call)
   bar <- if (control$progress) start_progress(fit$method)
   reason <- "error"
   keep <- function() {
@@ -106,7 +103,7 @@ take_steps <- function(fit, control, call) {
         reason <- step
         break
       }
-      if (!is.null(bar)) update_progress(bar, step$progress, step$runs)
+      if (!is.null(bar)) update_progress(bar, step$progress, step$runs, step[["label"]])
       ended <- step$ended
     },
     interrupt = function(condition) {

@@ -27,7 +27,7 @@ stop_from_rust <- function(error, message, model, call) {
       call = call
     )
   )
-  stop_tempera("{message}", error$kind, call = call)
+  stop_tempera("{message}", c(error$kind, if (error$kind == "off_grid") "input"), call = call)
 }
 
 stop_all_failed <- function(counts, model, call) {

@@ -50,23 +50,25 @@ synthetic_posterior <- function(problem, summaries, replicates = NULL, particles
   seed <- resolve_seed(seed)
 
   in_rust <- !is.null(summaries$description)
-  likelihood <- list(
-    observed = as.double(summaries$observed), replicates = as.integer(replicates),
-    width = if (in_rust) nrow(problem$observations) else count,
-    summaries = summaries$description %||% list()
-  )
-  sampler <- smc_state(problem, temperature_path(), smc_tuning(particles), seed)
   run_sampler(
-    "synthetic", list(sampler = sampler, likelihood = likelihood), problem,
+    "synthetic", synthetic_settings(summaries, replicates, particles, call), problem,
     measure = if (in_rust) "draws" else summaries_measure(summaries$parts, count),
     class = "tempera_synthetic", method = "Synthetic likelihood posterior",
-    settings = list(
+    shown = list(
       summaries = toString(summaries$names, 60), replicates = replicates, particles = particles
     ),
     extras = list(summaries = summaries),
     seed = seed, backend = backend, progress = progress, max_runs = max_runs, max_time = max_time,
     checkpoint = checkpoint, call = call
   )
+}
+
+synthetic_settings <- function(summaries, replicates, particles, call) {
+  likelihood <- list(
+    observed = as.double(summaries$observed), replicates = as.integer(replicates),
+    summaries = summaries$description %||% list()
+  )
+  list(particles = smc_tuning(particles, call = call)$particles, likelihood = likelihood)
 }
 
 summaries_measure <- function(parts, count) {

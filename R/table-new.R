@@ -38,13 +38,16 @@ reference_table <- function(problem, runs = 1e5, seed = NULL, backend = backend_
     format_version = format_version, method = "Reference table", problem = problem,
     settings = list(runs = as.double(runs)), seed = resolve_seed(seed), finished = FALSE,
     diagnostics = list(stop_reason = NULL), parameters = NULL, simulations = NULL,
-    streams = numeric(), failures = list(), run = new_run("table", NULL, "draws", max_runs, 0, call)
+    streams = numeric(), failures = list()
   )
+  table$run <- new_run("table", table$settings, "draws", max_runs, 0, call)
   start_run(structure(table, class = "tempera_table"), control, call)
 }
 
 # The table is filled in place, so it needs its own memory and no more.
-table_stepper <- function(table, control, call) {
+#' @export
+new_stepper.tempera_table <- function(fit, control, call) {
+  table <- fit
   problem <- table$problem
   runs <- table$settings$runs
   simulations <- allocate_table(nrow(problem$observations), runs, call)
@@ -83,7 +86,9 @@ table_stepper <- function(table, control, call) {
   list(step = step, current = current)
 }
 
-complete_table <- function(table, call) {
+#' @export
+completed.tempera_table <- function(fit, call) {
+  table <- fit
   if (length(table$streams) == 0) stop_no_sample(table, call)
   if (table$finished) {
     check_some_ran(table$failures, length(table$streams), table$problem, call)
@@ -92,7 +97,15 @@ complete_table <- function(table, call) {
   table
 }
 
-warn_about_table <- function(table) {
+#' @export
+has_own_parts.tempera_table <- function(fit) {
+  done <- length(check_table(fit, call = NULL)$streams)
+  isTRUE(fit$settings[["runs"]] >= done) && isTRUE(fit$run$ledger[["evaluations"]] == done)
+}
+
+#' @export
+warn_about_run.tempera_table <- function(fit) {
+  table <- fit
   if (!table$finished) {
     warn_tempera(
       c("{table_caveat(table)}", i = "{describe_stop(table)}", i = "{.fn resume} continues it."),

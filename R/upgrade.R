@@ -32,7 +32,8 @@ from_format_1 <- function(x, call) {
     old[[part]] <- upgrade(old[[part]], call)
   }
   old$format_version <- 2L
-  `oldClass<-`(old, oldClass(x))
+  new <- `oldClass<-`(old, oldClass(x))
+  if (is.null(old[["run"]])) new else upgrade_run(new)
 }
 
 model_from_format_1 <- function(old) {

@@ -124,7 +124,10 @@ test_that("giving up runs that fall behind leaves the posterior and the evidence
   moment <- function(k) integrate(function(x) x^k * density(x), -1, 3, abs.tol = 0)$value
   mean <- moment(1) / moment(0)
   fit <- abc_smc(problem, distance_l2(), 5, particles = 4000, seed = 1)
-  expect_gt(length(fit$run$state$lazy$profiles), 0)
+  # The same distance as a function cannot stop early, and so keeps other runs.
+  l2 <- function(simulated, observed) sqrt(sum((simulated - observed)^2))
+  draws <- function(distance) abc_smc(problem, distance, 5, particles = 300, seed = 1)$draws
+  expect_false(isTRUE(all.equal(draws(distance_l2()), draws(l2))))
   expect_abc_moments(fit, mean, sqrt(moment(2) / moment(0) - mean^2))
   expect_lt(abs(fit$log_evidence - log(moment(0))), 4 / sqrt(4000))
 })

@@ -99,7 +99,7 @@ test_that("what cannot go on is refused", {
     partial <- suppressWarnings(method(problem, max_runs = 500, checkpoint = file))
     refused(prior_methods$accept(problem, checkpoint = file), "checkpoint")
     refused(resume(partial, tolerance = 0.01), "argument")
-    partial$settings$runs <- partial$run$state <- NULL
+    partial$settings$runs <- partial$run$settings <- NULL
     refused(resume(partial), "damaged")
   }
 })

@@ -82,7 +82,7 @@ test_that("a collapsed sample gets a warning, and an error that shows it", {
   )
   problem <- location_problem()
   fit <- new_fit(list(new_sample(level, problem, 1200)), problem, "tempera_gibbs", "Gibbs")
-  expect_warning(warn_about_fit(fit), "12 distinct", class = "tempera_warning_collapse")
+  expect_warning(warn_about_run(fit), "12 distinct", class = "tempera_warning_collapse")
   expect_equal(summary(fit)$mcse, sd(1:12) / sqrt(12), tolerance = 0.1)
 
   # Only a few prior draws are possible, and moves find no others.

@@ -4,18 +4,18 @@ use extendr_api::prelude::*;
 use tempera_core::error::ensure_intact;
 use tempera_core::evaluate::summary::Summary;
 use tempera_core::infer::abc::Draws;
-use tempera_core::prior::Prior;
+use tempera_core::prior::Space;
 
 use crate::convert::{doubles, from_r, respond};
 use crate::session::workers_from_r;
 
 #[extendr]
-fn rust_prior_runs(priors: Robj, seed: Robj, first: Robj, count: Robj, session: Robj) -> Robj {
+fn rust_prior_runs(space: Robj, seed: Robj, first: Robj, count: Robj, session: Robj) -> Robj {
     respond(|| {
-        let priors: Vec<Prior> = from_r(&priors)?;
+        let space: Space = from_r(&space)?;
         let first: usize = from_r(&first)?;
         let places = first..first + from_r::<usize>(&count)?;
-        let runs = Draws::from_priors(&priors, from_r(&seed)?, places, &workers_from_r(&session)?)?;
+        let runs = Draws::from_priors(&space, from_r(&seed)?, places, &workers_from_r(&session)?)?;
         let streams = runs.streams.iter().map(|stream| stream.0).collect_robj();
         Ok(list!(parameters = runs.parameters, streams = streams).into())
     })

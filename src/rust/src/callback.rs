@@ -3,13 +3,13 @@
 use extendr_api::prelude::*;
 use rand::RngExt;
 use tempera_core::error::ensure_intact;
-use tempera_core::evaluate::{Batch, Evaluations, Evaluator};
+use tempera_core::evaluate::{Abilities, Batch, Evaluations, Evaluator, Measure};
 use tempera_core::stream::{Purpose, Stream};
 use tempera_core::workers::Workers;
 use tempera_core::{Error, Result};
 
-use crate::convert::{doubles, field, from_r};
-use crate::evaluate::{model_evaluator, tolerance_to_r};
+use crate::convert::{doubles, field, from_r, to_r};
+use crate::evaluate::model_evaluator;
 
 /// Reads what `new_evaluator()` made.
 pub fn evaluator_from_r<'a>(
@@ -17,30 +17,44 @@ pub fn evaluator_from_r<'a>(
     session: &'a Robj,
     workers: &'a Workers,
 ) -> Result<Box<dyn Evaluator + 'a>> {
-    match field(evaluator, "callback").as_function() {
-        Some(function) => Ok(Box::new(Callback { function, session, workers })),
-        None => Ok(Box::new(model_evaluator(&field(evaluator, "target"), session, workers)?)),
-    }
+    let part = |name| Some(field(evaluator, name)).filter(|part| !part.is_null());
+    let model = || model_evaluator(&field(evaluator, "target"), session, workers);
+    let Some(function) = field(evaluator, "callback").as_function() else {
+        return Ok(Box::new(model()?));
+    };
+    let abilities = match (part("abilities"), part("target")) {
+        (Some(declared), _) => from_r(&declared)?,
+        // Each worker runs the same compiled model.
+        (None, Some(_)) => model()?.abilities(),
+        (None, None) => from_r::<Measure>(&field(evaluator, "measure"))?
+            .abilities(field(evaluator, "observed").len(), 1),
+    };
+    Ok(Box::new(Callback { function, abilities, session, workers }))
 }
 
 /// The function keeps its own conditions for `from_rust()`, and gives `NULL` after one that ends
 /// the call, since R must never jump across Rust's frames.
 struct Callback<'a> {
     function: Function,
+    abilities: Abilities,
     session: &'a Robj,
     workers: &'a Workers,
 }
 
 impl Evaluator for Callback<'_> {
+    fn abilities(&self) -> Abilities {
+        self.abilities
+    }
+
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         self.workers.check()?;
         let streams: Vec<f64> = batch.streams.iter().map(|stream| stream.0).collect();
-        let arguments =
-            pairlist!(batch.parameters, streams, tolerance_to_r(batch), self.session.clone());
+        let arguments = pairlist!(batch.parameters, streams, to_r(batch.ask), self.session.clone());
         let reply = self.function.call(arguments).ok().filter(|reply| !reply.is_null());
         let reply = reply.ok_or(Error::Callback)?;
         let values = doubles(&field(&reply, "values"))?.to_vec();
-        ensure_intact(values.len().is_multiple_of(batch.runs()), "a batch lacks values")?;
+        let count = batch.runs() * batch.ask.width(self.abilities);
+        ensure_intact(values.len() == count, "a batch lacks values")?;
         Ok(Evaluations { values, failures: from_r(&field(&reply, "failures"))? })
     }
 }

@@ -3,7 +3,7 @@
 use extendr_api::prelude::*;
 use tempera_core::Result;
 use tempera_core::error::ensure_intact;
-use tempera_core::evaluate::{Batch, Evaluations, Evaluator, Measure, ModelEvaluator, Pace};
+use tempera_core::evaluate::{Ask, Batch, Evaluations, Evaluator, Measure, ModelEvaluator};
 use tempera_core::stream::Stream;
 use tempera_core::workers::Workers;
 
@@ -18,13 +18,6 @@ pub fn model_evaluator<'a>(
 ) -> Result<ModelEvaluator<'a>> {
     let stop_early = field(session, "early_rejection").as_bool() != Some(false);
     ModelEvaluator::new(from_r(target)?, stop_early, workers)
-}
-
-/// A batch's pace travels through R as an attribute of its tolerance.
-pub fn tolerance_to_r(batch: Batch<'_>) -> Robj {
-    let mut tolerance = Robj::from(batch.tolerance);
-    tolerance.set_attrib("pace", to_r(&batch.pace)).expect("a number takes any attribute");
-    tolerance
 }
 
 fn evaluations_to_r(evaluations: &Evaluations) -> Result<Robj> {
@@ -45,18 +38,11 @@ fn rust_streams(seed: Robj, count: Robj) -> Robj {
 }
 
 #[extendr]
-fn rust_evaluate(
-    target: Robj,
-    parameters: Robj,
-    streams: Robj,
-    tolerance: Robj,
-    session: Robj,
-) -> Robj {
+fn rust_evaluate(target: Robj, parameters: Robj, streams: Robj, ask: Robj, session: Robj) -> Robj {
     respond(|| {
         let (workers, streams) = (workers_from_r(&session)?, streams_from_r(&streams)?);
-        let pace: Option<Pace> = tolerance.get_attrib("pace").as_ref().map(from_r).transpose()?;
-        let batch = Batch::new(doubles(&parameters)?, &streams).within(from_r(&tolerance)?);
-        let batch = Batch { pace: pace.as_ref(), ..batch };
+        let ask: Ask = from_r(&ask)?;
+        let batch = Batch::new(doubles(&parameters)?, &streams).asking(&ask);
         evaluations_to_r(&model_evaluator(&target, &session, &workers)?.evaluate(batch)?)
     })
 }

@@ -3,7 +3,6 @@
 use extendr_api::prelude::*;
 
 mod abc;
-mod calibrate;
 mod callback;
 mod convert;
 mod dates;
@@ -27,7 +26,6 @@ extendr_module! {
     use files;
     use memory;
     use prior;
-    use calibrate;
     use callback;
     use rules;
     use sampler;

@@ -11,6 +11,9 @@ pub enum Error {
     /// The request cannot be met. The text is a sentence for the user.
     #[error("{0}")]
     Input(String),
+    /// A time is between the steps of an engine. The text is a sentence for the user.
+    #[error("{0}")]
+    OffGrid(String),
     /// The request is past a stated limit of size.
     #[error("{0}")]
     Limit(String),

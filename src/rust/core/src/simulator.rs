@@ -13,9 +13,10 @@ use crate::stream::Stream;
 use crate::workers::Workers;
 use crate::{Error, Result};
 
-/// How often, at most, a run is screened, and the fewest stops between two screenings.
-const SCREENINGS: usize = 16;
-const STOPS_BETWEEN_SCREENINGS: usize = 4;
+/// A run may be given up at the end of a stage. There are at most 16, of at least 4 times each.
+fn stage_length(times: usize) -> usize {
+    times.div_ceil(16).max(4)
+}
 
 pub struct Simulator {
     pub dynamics: Dynamics,
@@ -96,6 +97,23 @@ impl Simulator {
         ensure_intact(fits, "its runs have the wrong number of parameters")
     }
 
+    /// The stage of each of a run's values, from 0.
+    pub fn observation_stages(&self) -> Vec<usize> {
+        let panels = &self.observer.panels;
+        let mut times: Vec<f64> = panels.iter().flat_map(|panel| &panel.times).copied().collect();
+        times.sort_by(f64::total_cmp);
+        times.dedup();
+        let stage = |time: f64| times.partition_point(|&t| t < time) / stage_length(times.len());
+        let mut stages = vec![0; self.observer.count];
+        for panel in panels {
+            for series in &panel.series {
+                let own = stages[series.offset..].iter_mut().zip(&panel.times);
+                own.for_each(|(place, &time)| *place = stage(time));
+            }
+        }
+        stages
+    }
+
     /// Hands each run's outcome to a sink, in any order. Each thread makes a sink of its own.
     pub fn run<Sink: FnMut(usize, Outcome<'_>)>(
         &self,
@@ -132,8 +150,7 @@ impl Simulator {
         let reader = Reader::new(&self.observer, readout, strict, workers.level());
         let early_test = screen.and_then(|screen| screen.stops_early);
         let in_parts = early_test.is_some();
-        let stride =
-            if in_parts { (stops / SCREENINGS).max(STOPS_BETWEEN_SCREENINGS) } else { stops };
+        let stride = if in_parts { stage_length(stops) } else { stops };
         let mut readings = vec![Reading::default(); if in_parts { lanes } else { 1 }];
         // Each lane's run, and whether any of it has been read.
         let mut held = vec![(0, false); lanes];

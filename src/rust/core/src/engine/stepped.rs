@@ -36,7 +36,7 @@ impl Grid {
             )));
         }
         match stops.times().find(|&time| (steps_to(time) - steps_to(time).round()).abs() > SLACK) {
-            Some(time) => Err(Error::Input(format!(
+            Some(time) => Err(Error::OffGrid(format!(
                 "Time {time} is not on the engine's grid, which has steps of dt = {dt} from \
                  {origin}. Output times and the starts of their windows must be on it: choose a \
                  `dt` that divides them."

@@ -2,10 +2,60 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Measure, Pace};
+use super::Measure;
 use crate::Result;
 use crate::error::Failure;
 use crate::stream::Stream;
+
+/// What an evaluator can do. A sampler asks for no more.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct Abilities {
+    /// The number of values for each run.
+    pub width: usize,
+    /// Whether those are the terms of a loss, one for each observation.
+    pub terms: bool,
+    /// The number of stages in a run. It can be given up at the end of each but the last.
+    pub stages: usize,
+}
+
+impl Default for Abilities {
+    fn default() -> Self {
+        Self { width: 1, terms: false, stages: 1 }
+    }
+}
+
+/// What a batch asks of its evaluator. It travels through R, and to workers, as it is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ask {
+    /// A distance above this is reported as infinite, which lets its run stop early.
+    pub tolerance: f64,
+    /// None, or for each stage but the last, the largest distance that a run may have at its end.
+    /// A run above one is out of tolerance, and every run gives its distance at every stage.
+    pub limits: Vec<f64>,
+    /// The size of the particle filter, in place of the measure's own.
+    pub filter_particles: Option<usize>,
+}
+
+static PLAIN: Ask = Ask { tolerance: f64::INFINITY, limits: Vec::new(), filter_particles: None };
+
+impl Default for Ask {
+    fn default() -> Self {
+        PLAIN.clone()
+    }
+}
+
+impl Ask {
+    pub fn within(tolerance: f64) -> Self {
+        Self { tolerance, ..Self::default() }
+    }
+
+    /// The number of values for each run in the answer.
+    pub fn width(&self, abilities: Abilities) -> usize {
+        abilities.width + self.limits.len()
+    }
+}
 
 /// Runs to evaluate. A run's result depends only on its own parameters and stream.
 #[derive(Debug, Clone, Copy)]
@@ -13,24 +63,16 @@ pub struct Batch<'a> {
     /// The free parameters, run after run.
     pub parameters: &'a [f64],
     pub streams: &'a [Stream],
-    /// A distance above this is reported as infinite, which lets its run stop early.
-    pub tolerance: f64,
-    /// A run that falls behind this pace counts as out of tolerance, and each run gives its
-    /// distance at every stage. An evaluator that cannot stop a run early ignores it.
-    pub pace: Option<&'a Pace>,
+    pub ask: &'a Ask,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(parameters: &'a [f64], streams: &'a [Stream]) -> Self {
-        Self { parameters, streams, tolerance: f64::INFINITY, pace: None }
+        Self { parameters, streams, ask: &PLAIN }
     }
 
-    pub fn within(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
-    }
-
-    pub fn at_pace(self, pace: &'a Pace) -> Self {
-        Self { pace: Some(pace), ..self }
+    pub fn asking(self, ask: &'a Ask) -> Self {
+        Self { ask, ..self }
     }
 
     /// The first `count` runs, and the rest.
@@ -81,6 +123,10 @@ impl Evaluations {
 }
 
 pub trait Evaluator {
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations>;
 }
 
@@ -91,7 +137,7 @@ impl<F: FnMut(&[f64], Stream) -> f64> Evaluator for FnEvaluator<F> {
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         let values: Vec<f64> = (0..batch.runs())
             .map(|run| (self.0)(batch.parameters_of(run), batch.streams[run]))
-            .map(|value| if value > batch.tolerance { f64::INFINITY } else { value })
+            .map(|value| if value > batch.ask.tolerance { f64::INFINITY } else { value })
             .collect();
         let failed = values.iter().filter(|value| value.is_nan());
         let failures = failed.map(|_| Failure::not_a_number()).collect();

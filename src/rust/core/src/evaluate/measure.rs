@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::Pace;
 use super::distance::Distance;
 use super::loss::Loss;
+use super::{Abilities, Pace};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,14 +27,25 @@ pub enum Measure {
 }
 
 impl Measure {
-    /// Holds a distance that only grows to `pace`, in place of any earlier one.
-    pub fn set_pace(&mut self, pace: Option<&Pace>) {
+    /// The abilities of an evaluator of this measure whose runs have so many `stages`.
+    pub fn abilities(&self, observations: usize, stages: usize) -> Abilities {
+        let (width, stages) = match self {
+            Self::Distance(distance) if distance.only_grows() => (1, stages),
+            _ => (self.width(observations), 1),
+        };
+        Abilities { width, terms: matches!(self, Self::Terms(_)), stages }
+    }
+
+    /// Holds a distance to the `limits`, if any, in place of earlier ones. `stages` has the stage
+    /// of each observation.
+    pub fn set_pace(&mut self, stages: &[usize], limits: &[f64]) {
         let Self::Distance(distance) = self else { return };
         if let Distance::Paced(plain, _) = distance {
             *distance = plain.as_ref().clone();
         }
-        if let Some(pace) = pace.filter(|_| distance.only_grows()) {
-            *distance = Distance::Paced(Box::new(distance.clone()), pace.clone());
+        if !limits.is_empty() {
+            let pace = Pace { stages: stages.to_vec(), limits: limits.to_vec() };
+            *distance = Distance::Paced(Box::new(distance.clone()), pace);
         }
     }
 

@@ -8,7 +8,7 @@ mod model;
 mod pace;
 pub mod summary;
 
-pub use evaluator::{Batch, Evaluations, Evaluator, FnEvaluator};
+pub use evaluator::{Abilities, Ask, Batch, Evaluations, Evaluator, FnEvaluator};
 pub use measure::Measure;
 pub use model::{ModelEvaluator, ReplicateSummary, Target};
-pub use pace::Pace;
+use pace::Pace;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use serde::Deserialize;
 
 use super::loss::LossKind;
-use super::{Batch, Evaluations, Evaluator, Measure};
+use super::{Abilities, Batch, Evaluations, Evaluator, Measure};
 use crate::error::{Failure, ensure_intact};
 use crate::model::Simulation;
 use crate::observe::{Data, Readout};
@@ -57,6 +57,8 @@ impl ReplicateSummary {
 pub struct ModelEvaluator<'a> {
     simulator: Simulator,
     data: Data,
+    /// The stage of each observation.
+    stages: Vec<usize>,
     measure: Measure,
     replicates: Option<Replicates>,
     stop_early: bool,
@@ -77,7 +79,8 @@ impl<'a> ModelEvaluator<'a> {
             matches!(measure, Measure::Draws | Measure::Distance(_) | Measure::Filter { .. });
         let replicates = replicates.filter(|_| simulation.engine.is_stochastic() && !is_fresh);
         let data = Data::new(observed, &simulator.observer);
-        Ok(Self { simulator, data, measure, replicates, stop_early, workers })
+        let stages = simulator.observation_stages();
+        Ok(Self { simulator, data, stages, measure, replicates, stop_early, workers })
     }
 
     fn readout(&self) -> Readout<'_> {
@@ -131,18 +134,20 @@ impl<'a> ModelEvaluator<'a> {
             Measure::Distance(distance) if distance.only_grows() => Some(distance),
             _ => None,
         };
-        let is_hopeless =
-            |seen: &[f64]| distance.is_some_and(|it| it.between(seen, observed) > batch.tolerance);
-        let is_lost =
-            |seen: &[f64]| distance.is_some_and(|it| it.at_least(seen, observed) > batch.tolerance);
+        let is_hopeless = |seen: &[f64]| {
+            distance.is_some_and(|it| it.between(seen, observed) > batch.ask.tolerance)
+        };
+        let is_lost = |seen: &[f64]| {
+            distance.is_some_and(|it| it.at_least(seen, observed) > batch.ask.tolerance)
+        };
         let stops_early = self.stop_early.then_some(&is_lost as Test<'_>);
         let screen = Screen { observed, is_hopeless: &is_hopeless, stops_early };
-        let screen = (distance.is_some() && batch.tolerance < f64::INFINITY).then_some(screen);
+        let screen = (distance.is_some() && batch.ask.tolerance < f64::INFINITY).then_some(screen);
         let (values, failures) = self.collect(
             Runs { parameters: batch.parameters, streams: batch.streams, paths: &[] },
             Request { readout: self.readout(), strict: true, screen },
             self.measure.width(observed.len()),
-            |fitted, scores| self.measure.score(fitted, observed, batch.tolerance, scores),
+            |fitted, scores| self.measure.score(fitted, observed, batch.ask.tolerance, scores),
         )?;
         Ok(Evaluations {
             values,
@@ -186,7 +191,7 @@ impl<'a> ModelEvaluator<'a> {
                 let own = failures.get(failures.partition_point(|failure| failure.0 < run * count));
                 let failure =
                     own.filter(|failure| failure.0 / count == run).map(|failure| failure.1);
-                evaluations.push(&self.measure, summary, observed, batch.tolerance, failure);
+                evaluations.push(&self.measure, summary, observed, batch.ask.tolerance, failure);
             }
         }
         Ok(evaluations)
@@ -216,10 +221,17 @@ impl<'a> ModelEvaluator<'a> {
 }
 
 impl Evaluator for ModelEvaluator<'_> {
+    fn abilities(&self) -> Abilities {
+        let stages = self.stages.iter().max().map_or(1, |last| last + 1);
+        self.measure.abilities(self.stages.len(), stages)
+    }
+
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
-        self.measure.set_pace(batch.pace);
+        self.measure.set_pace(&self.stages, &batch.ask.limits);
         match (&self.measure, self.replicates) {
-            (&Measure::Filter { particles }, _) => self.evaluate_filter(batch, particles),
+            (&Measure::Filter { particles }, _) => {
+                self.evaluate_filter(batch, batch.ask.filter_particles.unwrap_or(particles))
+            }
             (_, Some(replicates)) => self.evaluate_replicates(batch, replicates),
             (_, None) => self.evaluate_once(batch),
         }

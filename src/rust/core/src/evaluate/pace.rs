@@ -1,10 +1,8 @@
 //! Limits on a run's distance part of the way through it.
 
-use serde::{Deserialize, Serialize};
-
 use super::distance::Distance;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Pace {
     /// The stage of each observation, from 0, in the order of time.
     pub stages: Vec<usize>,

@@ -6,6 +6,7 @@ pub mod covariance;
 pub mod describe;
 pub mod eta;
 pub mod mcmc;
+mod metropolis;
 pub mod mixture;
 pub mod point;
 mod replicated;
@@ -13,4 +14,4 @@ mod sampler;
 pub mod smc;
 pub mod synthetic;
 
-pub use sampler::{Context, Ledger, Sample, Sampler, Step};
+pub use sampler::{Context, Held, Ledger, Sample, Sampler, Step};

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use self::support::Support;
 use super::replicated::replicate;
-use super::{Context, Sampler, Step};
+use super::smc::{Annealing, Smc};
+use super::{Context, Held, Sample, Sampler, Step};
 use crate::evaluate::summary::Summary;
 use crate::evaluate::{Batch, Evaluations, Evaluator};
+use crate::prior::Space;
+use crate::stream::Stream;
+use crate::weights::normalise;
 use crate::{Error, Result};
 
 /// The simulated values held at once.
@@ -19,31 +23,79 @@ const PIECE_VALUES: usize = 1 << 22;
 /// The relative gap within which a summary equals the observed one.
 const ROUNDING: f64 = 1e-14;
 
-/// Runs `sampler` with minus the log of the synthetic likelihood as its loss.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Synthetic<S> {
-    sampler: S,
+/// Tempers minus the log of the synthetic likelihood.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Synthetic {
+    space: Space,
+    seed: Stream,
+    particles: usize,
     likelihood: Likelihood,
+    #[serde(skip)]
+    state: State,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct State {
+    smc: <Smc as Sampler>::State,
+    support: Option<Support>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
 struct Likelihood {
     /// The summaries of the data.
     observed: Vec<f64>,
     replicates: usize,
-    /// The number of values that the evaluator gives for a run.
-    width: usize,
-    /// The summaries to take of those values. With none, they are the summaries already.
+    /// The summaries to take of a run's values. With none, they are the summaries already.
     summaries: Vec<Summary>,
-    #[serde(default)]
-    support: Option<Support>,
 }
 
-impl<S: Sampler> Sampler for Synthetic<S> {
+impl Synthetic {
+    fn smc(&self) -> Smc {
+        Smc::new(self.space.clone(), self.seed, self.particles, Annealing::BAYES)
+    }
+
+    /// Takes a sample from the likelihood that gave its values to this one, by its weights.
+    fn revalue(&mut self, sample: &mut Sample, runs: &mut Context<'_>) -> Result<()> {
+        let streams: Vec<Stream> = self.seed.child(0, 1).slots(0, 0).take(self.particles).collect();
+        let (likelihood, support) = (&self.likelihood, &mut self.state.support);
+        let batch = Batch::new(&sample.parameters, &streams);
+        let values = Fitted { likelihood, support, runs }.evaluate(batch)?.values;
+        for ((weight, old), new) in sample.weights.iter_mut().zip(&sample.values).zip(&values) {
+            *weight = libm::log(*weight) + sample.level * (old - new);
+        }
+        let log_mean = normalise(&mut sample.weights);
+        (sample.values, sample.log_evidence) =
+            (values, sample.log_evidence.map(|it| it + log_mean));
+        if log_mean.is_finite() { Ok(()) } else { Err(runs.all_failed()) }
+    }
+}
+
+impl Sampler for Synthetic {
+    type State = State;
+    type Found = Support;
+
+    fn state(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    fn found(&self) -> Option<Support> {
+        self.state.support.clone()
+    }
+
+    fn restore(&mut self, mut held: Held<Support>, context: &mut Context<'_>) -> Result<()> {
+        self.state.support = held.found.take();
+        if let (Some(sample), None) = (&mut held.sample, &self.state.support) {
+            self.revalue(sample, context)?;
+        }
+        self.state.smc = self.smc().restored(held.samples_only(), context)?;
+        Ok(())
+    }
+
     fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
-        let workers = context.workers;
-        let mut evaluator = Fitted { likelihood: &mut self.likelihood, runs: context };
-        match self.sampler.step(&mut Context::new(&mut evaluator, workers)) {
+        let (smc, workers) = (self.smc(), context.workers);
+        let (likelihood, support) = (&self.likelihood, &mut self.state.support);
+        let mut evaluator = Fitted { likelihood, support, runs: context };
+        match smc.step_from(&mut self.state.smc, &mut Context::new(&mut evaluator, workers)) {
             Err(Error::AllFailed(_)) if context.ledger.failures.is_empty() => Err(Error::Sampler(
                 "The summaries have no likelihood: at every parameter set, one of them \
                  had the same value in all runs, and not the observed one."
@@ -57,7 +109,8 @@ impl<S: Sampler> Sampler for Synthetic<S> {
 
 /// Spends the outer context's runs, so that its budget and ledger count every replicate.
 struct Fitted<'a, 'b> {
-    likelihood: &'a mut Likelihood,
+    likelihood: &'a Likelihood,
+    support: &'a mut Option<Support>,
     runs: &'a mut Context<'b>,
 }
 
@@ -68,7 +121,7 @@ impl Evaluator for Fitted<'_, '_> {
         for sets in pieces(0..batch.runs(), replicates * dimension) {
             let sets = self.simulate(batch, sets)?;
             let survey = || Support::survey(&sets, dimension, replicates);
-            let support = &*self.likelihood.support.get_or_insert_with(survey);
+            let support = &*self.support.get_or_insert_with(survey);
             let observed = &self.likelihood.observed;
             // Failed runs count among the replicates, and so lower the likelihood by their share.
             let loss = |set: usize| {
@@ -83,13 +136,14 @@ impl Evaluator for Fitted<'_, '_> {
 impl Fitted<'_, '_> {
     /// The gaps of each set's runs.
     fn simulate(&mut self, batch: Batch<'_>, sets: Range<usize>) -> Result<Vec<Vec<f64>>> {
-        let likelihood = &*self.likelihood;
-        let set_values = likelihood.replicates * likelihood.width;
+        let (likelihood, width) = (self.likelihood, self.runs.abilities().width);
+        let set_values = likelihood.replicates * width;
         let mut gaps = Vec::with_capacity(sets.len());
         for sets in pieces(sets, set_values) {
             let (parameters, streams) = replicate(batch, sets.clone(), likelihood.replicates);
             let simulated = self.runs.evaluate(Batch::new(&parameters, &streams))?;
-            let of = |set: usize| likelihood.gaps(&simulated[set * set_values..][..set_values]);
+            let of =
+                |set: usize| likelihood.gaps(&simulated[set * set_values..][..set_values], width);
             gaps.extend(self.runs.workers.map(sets.len(), 8, of)?);
         }
         Ok(gaps)
@@ -103,9 +157,9 @@ fn pieces(sets: Range<usize>, set_values: usize) -> impl Iterator<Item = Range<u
 
 impl Likelihood {
     /// The summaries less the observed ones, for each run that did not fail.
-    fn gaps(&self, simulated: &[f64]) -> Vec<f64> {
+    fn gaps(&self, simulated: &[f64], width: usize) -> Vec<f64> {
         let mut gaps = Vec::with_capacity(self.replicates * self.observed.len());
-        for run in simulated.chunks_exact(self.width) {
+        for run in simulated.chunks_exact(width) {
             let first = gaps.len();
             gaps.extend(self.observed.iter().enumerate().map(|(j, observed)| {
                 let gap = self.summaries.get(j).map_or_else(|| run[j], |it| it.of(run)) - observed;

@@ -5,6 +5,7 @@
 
 mod family;
 mod kernel;
+mod space;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -16,17 +17,18 @@ use std::sync::Arc;
 use libm::{erfc, exp, log, log1p};
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use statrs::function::erf::erfc_inv;
 
 pub use self::family::{Description, Family};
+pub use self::space::{Extent, Scale, Space};
 use self::table::{REACH, Tables};
 use crate::error::ensure_intact;
 use crate::stream::Generator;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "Description", into = "Description")]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Description")]
 pub struct Prior {
     description: Description,
     /// The log of the kernel's area between the bounds.
@@ -39,12 +41,6 @@ impl TryFrom<Description> for Prior {
 
     fn try_from(description: Description) -> Result<Self> {
         Self::new(description.family, description.lower, description.upper)
-    }
-}
-
-impl From<Prior> for Description {
-    fn from(prior: Prior) -> Self {
-        prior.description
     }
 }
 

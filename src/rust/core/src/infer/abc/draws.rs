@@ -3,7 +3,7 @@
 use rand_distr::{Distribution, StandardNormal};
 
 use crate::Result;
-use crate::prior::Prior;
+use crate::prior::{Scale, Space};
 use crate::stream::{Generator, Stream};
 use crate::workers::Workers;
 
@@ -19,23 +19,23 @@ pub struct Draws {
 
 impl Draws {
     pub fn from_priors(
-        priors: &[Prior],
+        space: &Space,
         seed: Stream,
         places: std::ops::Range<usize>,
         workers: &Workers,
     ) -> Result<Self> {
-        Self::draw(priors, seed, places, workers, draw_standard)
+        Self::draw(space, seed, places, workers, draw_standard)
     }
 
     /// `propose` fills in one run's point on the normal scale.
     pub(super) fn draw(
-        priors: &[Prior],
+        space: &Space,
         seed: Stream,
         places: std::ops::Range<usize>,
         workers: &Workers,
         propose: impl Fn(&mut Generator, &mut [f64]) + Sync,
     ) -> Result<Self> {
-        let dimension = priors.len();
+        let dimension = space.dimension();
         let blocks = (places.start / BLOCK..).flat_map(|id| seed.slots(id as u64, 0).take(BLOCK));
         let streams: Vec<Stream> = blocks.skip(places.start % BLOCK).take(places.len()).collect();
         let mut normals = vec![0.0; streams.len() * dimension];
@@ -45,13 +45,10 @@ impl Draws {
         workers.for_each(
             parts.zip(streams.chunks(BLOCK)),
             |((normals, parameters), streams)| {
-                for (point, stream) in normals.chunks_exact_mut(dimension).zip(streams) {
+                let rows = normals.chunks_mut(dimension).zip(parameters.chunks_mut(dimension));
+                for ((point, parameters), stream) in rows.zip(streams) {
                     propose(&mut stream.generator(), point);
-                }
-                for ((x, &z), prior) in
-                    parameters.iter_mut().zip(&*normals).zip(priors.iter().cycle())
-                {
-                    *x = prior.from_normal(z);
+                    space.locate(Scale::NormalScore, point, parameters);
                 }
                 Ok(())
             },

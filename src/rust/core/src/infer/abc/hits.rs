@@ -5,10 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::draws::Draws;
-use super::lazy::{Lazy, Outcome};
-use crate::error::ensure_intact;
+use super::lazy::{Lazy, Outcome, evaluate_whole};
 use crate::infer::{Context, Sample};
-use crate::prior::Prior;
+use crate::prior::{Scale, Space};
 use crate::stream::{Generator, Stream};
 use crate::weights::{kish_size, normalise, weighted_mean, weighted_variance};
 use crate::{Error, Result};
@@ -16,7 +15,7 @@ use crate::{Error, Result};
 /// The most runs in one batch, which bounds the memory that misses take.
 const BATCH: usize = 1 << 16;
 
-/// Hits in the order of their runs, by column so that they cross to R as a few vectors.
+/// Hits in the order of their runs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Hits {
     /// The points on the normal scale, hit after hit.
@@ -40,13 +39,14 @@ pub trait Propose: Sync {
 
 /// Where to look for hits.
 pub struct Search<'a> {
-    pub priors: &'a [Prior],
+    pub space: &'a Space,
     pub seed: Stream,
     pub places: Range<usize>,
     pub tolerance: f64,
     /// Hits are ignored once this many are held.
     pub most: usize,
-    pub lazy: &'a mut Lazy,
+    /// With none, no run is given up.
+    pub lazy: Option<&'a mut Lazy>,
 }
 
 impl Hits {
@@ -63,10 +63,16 @@ impl Hits {
         &self.normals[hit * dimension..][..dimension]
     }
 
-    pub fn check(&self, dimension: usize) -> Result<()> {
-        let lengths = [self.log_weights.len(), self.places.len(), self.streams.len()];
-        let intact = dimension > 0 && self.normals.len() == self.len() * dimension;
-        ensure_intact(intact && lengths == [self.len(); 3], "the stored runs are incomplete")
+    /// The hits of a sample. Their weights sum to its evidence, and all have the first place.
+    pub fn from_sample(sample: Sample, space: &Space) -> Self {
+        let log_evidence = sample.log_evidence.unwrap_or(0.0);
+        Self {
+            normals: space.positions(Scale::NormalScore, &sample.parameters),
+            log_weights: sample.weights.iter().map(|&w| libm::log(w) + log_evidence).collect(),
+            places: vec![0.0; sample.weights.len()],
+            distances: sample.values,
+            streams: sample.streams,
+        }
     }
 
     /// Adds the hits among new runs. It is an error if the sampler's first runs all fail.
@@ -76,19 +82,22 @@ impl Hits {
         proposal: &impl Propose,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let Search { priors, seed, places, tolerance, most, lazy } = search;
+        let Search { space, seed, places, tolerance, most, mut lazy } = search;
         let mut any_ran = places.start > 0;
         for start in places.clone().step_by(BATCH) {
             let batch = start..places.end.min(start + BATCH);
             let propose = |generator: &mut _, point: &mut _| proposal.draw(generator, point);
-            let runs = Draws::draw(priors, seed, batch, context.workers, propose)?;
-            let outcomes = lazy.evaluate(&runs, tolerance, context)?;
+            let runs = Draws::draw(space, seed, batch, context.workers, propose)?;
+            let outcomes = match lazy.as_mut().filter(|_| context.abilities().stages > 1) {
+                Some(lazy) => lazy.evaluate(&runs, tolerance, context)?,
+                None => evaluate_whole(&runs, tolerance, context)?,
+            };
             any_ran |= outcomes.iter().any(|outcome| !outcome.distance.is_nan());
             let is_hit =
                 |(_, it): &(usize, Outcome)| it.distance <= tolerance && it.distance.is_finite();
             let (held, mut worths) = (self.len(), Vec::new());
             for (run, hit) in outcomes.into_iter().enumerate().filter(is_hit).take(most - held) {
-                self.normals.extend(&runs.normals[run * priors.len()..][..priors.len()]);
+                self.normals.extend(&runs.normals[run * space.dimension()..][..space.dimension()]);
                 self.distances.push(hit.distance);
                 self.places.push((start + run) as f64);
                 self.streams.push(runs.streams[run]);
@@ -132,11 +141,10 @@ impl Hits {
     }
 
     /// The hits as a sample, from log weights whose sum estimates the evidence.
-    pub fn to_level(&self, tolerance: f64, log_weights: &[f64], priors: &[Prior]) -> Sample {
+    pub fn to_level(&self, tolerance: f64, log_weights: &[f64], space: &Space) -> Sample {
         let mut weights = log_weights.to_vec();
         let log_evidence = normalise(&mut weights);
-        let points = self.normals.iter().zip(priors.iter().cycle());
-        let parameters: Vec<f64> = points.map(|(&z, prior)| prior.from_normal(z)).collect();
+        let parameters = space.parameters(&self.normals);
         Sample {
             level: tolerance,
             independent_sizes: independent_sizes(&parameters, &weights),

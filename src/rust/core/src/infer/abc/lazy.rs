@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draws::Draws;
 use crate::Result;
-use crate::evaluate::{Batch, Pace};
+use crate::evaluate::{Ask, Batch};
 use crate::infer::Context;
 
 /// One run in this many is spared.
@@ -18,13 +18,9 @@ const ENOUGH_HITS: usize = 1000;
 /// A limit is past the worst hit by this share of the gap between that hit and the mean.
 const MARGIN: f64 = 0.15;
 
-/// By default, it gives up no run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lazy {
-    /// The stage of each observation.
-    stages: Vec<usize>,
     /// For some hits, one after another, the distance at the end of each stage.
-    #[serde(default)]
     profiles: Vec<f64>,
 }
 
@@ -32,6 +28,12 @@ pub struct Lazy {
 pub struct Outcome {
     pub distance: f64,
     pub worth: f64,
+}
+
+pub fn evaluate_whole(runs: &Draws, tolerance: f64, context: &mut Context) -> Result<Vec<Outcome>> {
+    let ask = Ask::within(tolerance);
+    let distances = context.evaluate(Batch::new(&runs.parameters, &runs.streams).asking(&ask))?;
+    Ok(distances.into_iter().map(|distance| Outcome { distance, worth: 1.0 }).collect())
 }
 
 impl Lazy {
@@ -42,50 +44,31 @@ impl Lazy {
         tolerance: f64,
         context: &mut Context<'_>,
     ) -> Result<Vec<Outcome>> {
-        let all = Batch::new(&runs.parameters, &runs.streams).within(tolerance);
-        let count = self.stages.iter().max().map_or(1, |last| last + 1);
-        let pace = |limits| Pace { stages: self.stages.clone(), limits };
-        let free = pace(vec![f64::INFINITY; count - 1]);
-        let values = if count == 1 {
-            context.evaluate(all)?
-        } else {
-            let useful = self.profiles.chunks_exact(count).filter(|it| it[count - 1] <= tolerance);
-            self.profiles = useful.flatten().copied().collect();
-            if let Some(limits) = self.limits(count) {
-                return self.evaluate_lazily(all, &free, &pace(limits), context);
-            }
-            context.evaluate(all.at_pace(&free))?
+        let (all, count) =
+            (Batch::new(&runs.parameters, &runs.streams), context.abilities().stages);
+        let within = |limits| Ask { limits, ..Ask::within(tolerance) };
+        let free = within(vec![f64::INFINITY; count - 1]);
+        let useful = self.profiles.chunks_exact(count).filter(|it| it[count - 1] <= tolerance);
+        self.profiles = useful.flatten().copied().collect();
+        let Some(pace) = self.limits(count).map(within) else {
+            let values = context.evaluate(all.asking(&free))?;
+            return Ok(values.chunks_exact(count).map(|profile| self.note(profile, 1.0)).collect());
         };
-        // An evaluator that cannot stop a run early gives its distance alone.
-        let width = values.len() / all.runs();
-        if width < count {
-            self.stages.clear();
-        }
-        Ok(values.chunks_exact(width).map(|profile| self.note(profile, 1.0)).collect())
-    }
-
-    fn evaluate_lazily(
-        &mut self,
-        all: Batch<'_>,
-        free: &Pace,
-        pace: &Pace,
-        context: &mut Context<'_>,
-    ) -> Result<Vec<Outcome>> {
         let (spared, others) = all.split_at(all.runs().div_ceil(SPARED));
-        let mut values = context.evaluate(spared.at_pace(free))?;
-        values.extend(context.evaluate(others.at_pace(pace))?);
+        let mut values = context.evaluate(spared.asking(&free))?;
+        values.extend(context.evaluate(others.asking(&pace))?);
         let worth_if_behind = all.runs() as f64 / spared.runs() as f64;
         let outcome = |profile: &[f64]| {
             let is_behind = profile.iter().zip(&pace.limits).any(|(part, limit)| part > limit);
             self.note(profile, if is_behind { worth_if_behind } else { 1.0 })
         };
-        Ok(values.chunks_exact(pace.limits.len() + 1).map(outcome).collect())
+        Ok(values.chunks_exact(count).map(outcome).collect())
     }
 
     fn note(&mut self, profile: &[f64], worth: f64) -> Outcome {
         let distance = profile[profile.len() - 1];
         let is_news = self.profiles.len() < ENOUGH_HITS * profile.len() || worth > 1.0;
-        if profile.len() > 1 && distance.is_finite() && is_news {
+        if distance.is_finite() && is_news {
             self.profiles.extend(profile);
         }
         Outcome { distance, worth }
@@ -106,7 +89,7 @@ impl Lazy {
 mod tests {
     use super::*;
     use crate::evaluate::distance::Distance;
-    use crate::evaluate::{Evaluations, Evaluator, Measure};
+    use crate::evaluate::{Abilities, Evaluations, Evaluator, Measure};
     use crate::stream::Stream;
     use crate::workers::Workers;
 
@@ -114,11 +97,15 @@ mod tests {
     struct Echo(Measure);
 
     impl Evaluator for Echo {
+        fn abilities(&self) -> Abilities {
+            self.0.abilities(2, 2)
+        }
+
         fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
-            self.0.set_pace(batch.pace);
+            self.0.set_pace(&[0, 1], &batch.ask.limits);
             let mut evaluations = Evaluations::default();
             for run in batch.parameters.chunks(2) {
-                evaluations.push(&self.0, run, &[0.0; 2], batch.tolerance, None);
+                evaluations.push(&self.0, run, &[0.0; 2], batch.ask.tolerance, None);
             }
             Ok(evaluations)
         }
@@ -127,7 +114,7 @@ mod tests {
     #[test]
     fn spared_hits_stand_for_those_given_up_and_teach_the_limits() {
         let (mut echo, workers) = (Echo(Measure::Distance(Distance::L1)), Workers::new(1));
-        let mut lazy = Lazy { stages: vec![0, 1], ..Lazy::default() };
+        let mut lazy = Lazy::default();
         let mut hits_and_worth = |pattern: &[f64]| {
             let (parameters, streams) = (pattern.repeat(80), vec![Stream(1.0); 40 * pattern.len()]);
             let runs = Draws { normals: Vec::new(), parameters, streams };

@@ -23,6 +23,12 @@ use crate::weights::normalise;
 /// much as one at the mode, so a chain leaves it only if the tails are proposed often enough.
 pub(super) const ABC_SPREAD: f64 = 2.0;
 
+/// Leaves the tolerances that are below one that has been passed.
+fn skip_passed(schedule: &mut Vec<f64>, passed: Option<f64>) {
+    let count = schedule.partition_point(|&it| passed.is_some_and(|passed| it >= passed));
+    schedule.drain(..count.min(schedule.len().saturating_sub(1)));
+}
+
 /// Weights that sum to one.
 fn normalised(log_weights: &[f64]) -> Vec<f64> {
     let mut weights = log_weights.to_vec();

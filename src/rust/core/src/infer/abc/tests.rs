@@ -5,13 +5,13 @@ use super::{Population, Recycle};
 use crate::Error;
 use crate::evaluate::FnEvaluator;
 use crate::infer::{Context, Sample, Sampler, Step};
-use crate::prior::{Family, Prior};
+use crate::prior::{Family, Prior, Space};
 use crate::stream::{Purpose, Stream};
 use crate::weights::{weighted_mean, weighted_variance};
 use crate::workers::Workers;
 
 type Simulator = fn(&[f64], Stream) -> f64;
-type New<S> = fn(Vec<Prior>, Stream, usize, Vec<f64>) -> S;
+type New<S> = fn(Space, Stream, usize, Vec<f64>) -> S;
 
 struct Outcome {
     levels: Vec<Sample>,
@@ -39,8 +39,8 @@ fn run(mut sampler: impl Sampler, simulator: Simulator, max_runs: u64) -> crate:
     }
 }
 
-fn uniform(lower: f64, upper: f64) -> Vec<Prior> {
-    vec![Prior::new(Family::Uniform, lower, upper).unwrap()]
+fn uniform(lower: f64, upper: f64) -> Space {
+    Space::new(vec![Prior::new(Family::Uniform, lower, upper).unwrap()])
 }
 
 fn sisson(parameters: &[f64], stream: Stream) -> f64 {
@@ -126,7 +126,7 @@ fn populations_follow_schedules_pass_ties_and_keep_to_their_budget() {
 
 #[test]
 fn recycling_finds_a_tiny_ball_in_six_dimensions() {
-    let priors = (0..6).flat_map(|_| uniform(-1.0, 1.0)).collect();
+    let priors = Space::new(vec![Prior::new(Family::Uniform, -1.0, 1.0).unwrap(); 6]);
     let radius: Simulator = |x, _| x.iter().map(|x| (x - 0.5).powi(2)).sum::<f64>().sqrt();
     let outcome = run(Recycle::new(priors, Stream(1.0), 1000, vec![0.001]), radius, 1_000_000);
     let outcome = outcome.unwrap();

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::study::{Halt, Study, Work};
 use crate::Error;
+use crate::error::ensure_intact;
 use crate::evaluate::loss::LossKind;
-use crate::infer::Context;
-use crate::prior::Prior;
+use crate::infer::{Context, Sampler, Step};
+use crate::prior::Space;
 use crate::stream::Stream;
 use crate::weights::weighted_quantiles;
 
@@ -19,8 +20,7 @@ const MOST_GRID_STEPS: usize = 24;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Bootstrap {
-    pub priors: Vec<Prior>,
-    pub names: Vec<String>,
+    pub space: Space,
     pub seed: Stream,
     pub fit: Vec<f64>,
     /// The parameters whose coverage counts. No central interval holds a fit on a bound.
@@ -29,20 +29,19 @@ pub struct Bootstrap {
     pub kind: LossKind,
     pub replicates: usize,
     pub level: f64,
-    /// The seconds after which to give back the work so far. Pauses change no result.
+    /// The seconds after which a step ends. Where it ends changes no result.
     pub pause_after: f64,
-    /// From the last pause.
-    pub work: Option<Work>,
+    #[serde(skip)]
+    pub state: State,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Progress {
-    Work(Box<Work>),
-    Result(Coverage),
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct State {
+    work: Option<Work>,
+    coverage: Option<Coverage>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Coverage {
     pub eta: f64,
     /// For each counted parameter, the share of replicates whose interval holds the fit, before
@@ -60,18 +59,32 @@ pub struct FailedReplicate {
     pub reason: String,
 }
 
-impl Bootstrap {
-    /// `context` evaluates the loss's terms.
-    pub fn run(mut self, context: &mut Context<'_>) -> Result<Progress, Error> {
-        let work = self.work.take().unwrap_or_else(|| Work::new(&self));
-        let mut study = Study::new(&self, work, context);
-        match self.search(&mut study, context) {
-            Ok(coverage) => Ok(Progress::Result(coverage)),
-            Err(Halt::Paused) => Ok(Progress::Work(Box::new(study.work))),
-            Err(Halt::Failed(error)) => Err(error),
-        }
+impl Sampler for Bootstrap {
+    type State = State;
+    type Found = Coverage;
+
+    fn state(&mut self) -> &mut State {
+        &mut self.state
     }
 
+    fn found(&self) -> Option<Coverage> {
+        self.state.coverage.clone()
+    }
+
+    fn step(&mut self, context: &mut Context<'_>) -> Result<Step, Error> {
+        ensure_intact(context.abilities().terms, "its loss has no terms")?;
+        let work = self.state.work.take().unwrap_or_else(|| Work::new(self));
+        let mut study = Study::new(self, work, context);
+        self.state = match self.search(&mut study, context) {
+            Ok(coverage) => State { work: None, coverage: Some(coverage) },
+            Err(Halt::Paused) => State { work: Some(study.work), coverage: None },
+            Err(Halt::Failed(error)) => return Err(error),
+        };
+        Ok(Step { finished: self.state.coverage.is_some(), ..Step::default() })
+    }
+}
+
+impl Bootstrap {
     fn search(&self, study: &mut Study<'_>, context: &mut Context<'_>) -> Result<Coverage, Halt> {
         let mut eta = study.first_guess(context)?;
         let mut margins = study.margins(eta, context)?;
@@ -132,7 +145,8 @@ impl Bootstrap {
         }
         let missed = |&(j, _): &(usize, &usize)| self.share_of(j, &thresholds, found) < self.level;
         let missed = self.counted.iter().enumerate().filter(missed);
-        let names: Vec<String> = missed.map(|(_, &j)| format!("`{}`", self.names[j])).collect();
+        let names: Vec<String> =
+            missed.map(|(_, &j)| format!("`{}`", self.space.name(j))).collect();
         Err(Error::Sampler(format!(
             "No eta gives the coverage asked for: the intervals of {} miss the fit too often at \
              every eta. The prior may disagree with the data, or the data may not identify it.",

@@ -11,9 +11,8 @@ use super::block_count;
 use super::fisher::{quadrature, smooth_log_density};
 use crate::evaluate::Batch;
 use crate::family::Family;
-use crate::infer::Context;
-use crate::infer::point::quartile_range;
-use crate::prior::Prior;
+use crate::infer::{Context, Sampler, Step};
+use crate::prior::{Extent, Space};
 use crate::stream::Stream;
 use crate::{Error, Result};
 
@@ -23,8 +22,7 @@ const SINGULAR: f64 = 1e-10;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Information {
-    pub priors: Vec<Prior>,
-    pub names: Vec<String>,
+    pub space: Space,
     pub seed: Stream,
     pub fit: Vec<f64>,
     pub observed: Vec<f64>,
@@ -32,9 +30,11 @@ pub struct Information {
     pub blocks: Vec<usize>,
     /// Each observation's model when the loss is the likelihood; none for a sum of squares.
     pub families: Vec<Family>,
+    #[serde(skip)]
+    matching: Option<Matching>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Matching {
     pub eta: f64,
     pub sandwich_sds: Vec<f64>,
@@ -52,18 +52,37 @@ struct Block {
     curvature: DMatrix<f64>,
 }
 
+impl Sampler for Information {
+    type State = Option<Matching>;
+    type Found = Matching;
+
+    fn state(&mut self) -> &mut Self::State {
+        &mut self.matching
+    }
+
+    fn found(&self) -> Option<Matching> {
+        self.matching.clone()
+    }
+
+    fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
+        self.matching = Some(self.run(context)?);
+        Ok(Step::last())
+    }
+}
+
 impl Information {
     /// `context` evaluates means for a sum of squares, and arguments for a likelihood.
-    pub fn run(&self, context: &mut Context<'_>) -> Result<Matching> {
+    fn run(&self, context: &mut Context<'_>) -> Result<Matching> {
         let dimension = self.fit.len();
         let mut points = self.fit.repeat(1 + 2 * dimension);
-        for (j, prior) in self.priors.iter().enumerate() {
-            let ((lower, upper), step) = (prior.bounds(), difference_step(prior, self.fit[j]));
+        for j in 0..dimension {
+            let extent = self.space.extent(j);
+            let ((lower, upper), step) = (extent.bounds, difference_step(extent, self.fit[j]));
             points[(2 * j + 1) * dimension + j] = (self.fit[j] - step).max(lower);
             points[(2 * j + 2) * dimension + j] = (self.fit[j] + step).min(upper);
         }
         let values = context.evaluate(Batch::new(&points, &vec![self.seed; 1 + 2 * dimension]))?;
-        let runs: Vec<&[f64]> = values.chunks(values.len() / (1 + 2 * dimension)).collect();
+        let runs: Vec<&[f64]> = values.chunks(context.abilities().width).collect();
         let difference = |j: usize| {
             // The fit itself stands in for a side at which the model fails.
             let [low, high] =
@@ -159,8 +178,8 @@ impl Information {
     }
 
     fn list(&self, include: impl Fn(usize) -> bool) -> String {
-        let chosen = self.names.iter().enumerate().filter(|&(j, _)| include(j));
-        chosen.map(|(_, name)| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+        let chosen = (0..self.fit.len()).filter(|&j| include(j));
+        chosen.map(|j| format!("`{}`", self.space.name(j))).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -169,8 +188,8 @@ fn refusal(cause: &str) -> Error {
 }
 
 /// A value's own size sets its step, unless it is at or could cross zero, or its prior is narrower.
-fn difference_step(prior: &Prior, value: f64) -> f64 {
-    let ((lower, upper), range) = (prior.bounds(), quartile_range(prior));
+fn difference_step(extent: Extent, value: f64) -> f64 {
+    let ((lower, upper), range) = (extent.bounds, extent.quartile_range());
     let is_scale = value.abs() > 1e-12 * range && (lower >= 0.0 || upper <= 0.0);
     RELATIVE_STEP * value.abs().clamp(if is_scale { 0.0 } else { 1e-3 * range }, range)
 }

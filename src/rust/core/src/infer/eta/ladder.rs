@@ -4,11 +4,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use super::Bootstrap;
 use super::replicates::{ReplicateLoss, Replicates};
 use crate::infer::smc::{Annealing, Smc};
 use crate::infer::{Context, Sample, Sampler};
-use crate::prior::Prior;
-use crate::stream::Stream;
 use crate::weights::{kish_size, log_sum_exp, normalise};
 use crate::{Error, Result};
 
@@ -21,19 +20,23 @@ const REACH: f64 = 16.0;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ladder {
     replicate: usize,
-    smc: Smc,
+    particles: usize,
+    smc: <Smc as Sampler>::State,
     /// Each has equal weights, and its eta as its level.
     pub rungs: Vec<Sample>,
 }
 
 impl Ladder {
-    pub fn new(replicate: usize, priors: &[Prior], particles: usize, seed: Stream) -> Self {
-        let (seed, path) =
-            (seed.child(4, replicate as u64), Annealing::Temperature { eta: 1.0, end: BOTTOM });
-        Self { replicate, smc: Smc::new(priors.to_vec(), seed, particles, path), rungs: Vec::new() }
+    pub fn new(replicate: usize, particles: usize) -> Self {
+        Self { replicate, particles, smc: Default::default(), rungs: Vec::new() }
     }
 
-    pub fn add_rung(&mut self, replicates: &Replicates, context: &mut Context) -> Result<&Sample> {
+    pub fn add_rung(
+        &mut self,
+        of: &Bootstrap,
+        replicates: &Replicates,
+        context: &mut Context,
+    ) -> Result<&Sample> {
         if self.rungs.last().is_some_and(|rung| rung.level == TOP) {
             return Err(Error::Sampler(
                 "No eta is large enough for the data sets of the bootstrap to disagree. Either the \
@@ -41,14 +44,18 @@ impl Ladder {
                     .into(),
             ));
         }
-        let workers = context.workers;
+        let end = if self.rungs.is_empty() { BOTTOM } else { TOP };
+        let (seed, path) =
+            (of.seed.child(4, self.replicate as u64), Annealing::Temperature { eta: 1.0, end });
+        let (smc, workers) =
+            (Smc::new(of.space.clone(), seed, self.particles, path), context.workers);
         let mut loss = ReplicateLoss { replicates, index: self.replicate, context };
-        let step =
-            self.smc.step(&mut Context::new(&mut loss, workers)).map_err(|error| match error {
+        let step = smc.step_from(&mut self.smc, &mut Context::new(&mut loss, workers)).map_err(
+            |error| match error {
                 Error::AllFailed(_) => context.all_failed(),
                 other => other,
-            })?;
-        self.smc.path = Annealing::Temperature { eta: 1.0, end: TOP };
+            },
+        )?;
         self.rungs.extend(step.level);
         Ok(&self.rungs[self.rungs.len() - 1])
     }
@@ -57,11 +64,12 @@ impl Ladder {
     pub fn pool(
         &mut self,
         eta: f64,
+        of: &Bootstrap,
         replicates: &Replicates,
         context: &mut Context,
     ) -> Result<Pool> {
         while self.rungs.last().is_none_or(|rung| rung.level < eta) {
-            self.add_rung(replicates, context)?;
+            self.add_rung(of, replicates, context)?;
         }
         let below = |eta: f64| self.rungs.partition_point(|rung| rung.level < eta);
         let span = below(eta / REACH).saturating_sub(1)..=below(eta);

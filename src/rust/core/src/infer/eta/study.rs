@@ -35,7 +35,7 @@ pub struct Work {
 
 impl Work {
     pub(super) fn new(of: &Bootstrap) -> Self {
-        let shared = Ladder::new(0, &of.priors, SHARED_PARTICLES, of.seed);
+        let shared = Ladder::new(0, SHARED_PARTICLES);
         let (losses, failed, first_guess, margins) = Default::default();
         let separate = vec![None; of.replicates + 1];
         Self { shared, losses, separate, failed, first_guess, margins }
@@ -89,7 +89,7 @@ impl<'a> Study<'a> {
                 return Ok(guess);
             }
             self.pause_if_due(context)?;
-            let rung = self.work.shared.add_rung(&self.replicates, context)?;
+            let rung = self.work.shared.add_rung(self.of, &self.replicates, context)?;
             let points = gather(&rung.parameters, dimension, &rows);
             let losses = self.replicates.losses((&points, dimension), 0..width, context)?;
             let variance = |of: &dyn Fn(&[f64]) -> f64| {
@@ -117,7 +117,7 @@ impl<'a> Study<'a> {
 
     fn find_margins(&mut self, eta: f64, context: &mut Context<'_>) -> Result<Vec<f64>, Halt> {
         let (of, width) = (self.of, self.replicates.all().len());
-        let pool = self.work.shared.pool(eta, &self.replicates, context)?;
+        let pool = self.work.shared.pool(eta, self.of, &self.replicates, context)?;
         self.work.losses.resize(self.work.shared.rungs.len(), Vec::new());
         for rung in pool.span.clone() {
             if self.work.losses[rung].is_empty() {
@@ -177,10 +177,10 @@ impl<'a> Study<'a> {
         eta: f64,
         context: &mut Context<'_>,
     ) -> Result<Option<Reading>, Error> {
-        let Bootstrap { priors, seed, fit, .. } = self.of;
-        let new = || Ladder::new(index, priors, (15 * fit.len()).max(300), *seed);
+        let Bootstrap { fit, .. } = self.of;
+        let new = || Ladder::new(index, (15 * fit.len()).max(300));
         let ladder = self.work.separate[index].get_or_insert_with(new);
-        match ladder.pool(eta, &self.replicates, context) {
+        match ladder.pool(eta, self.of, &self.replicates, context) {
             Ok(pool) => {
                 let losses = ladder.rungs[pool.span.clone()].iter().flat_map(|rung| &rung.values);
                 Ok(Some(pool.read(ladder, losses.copied(), fit)))

@@ -2,15 +2,15 @@ use approx::assert_relative_eq;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::bootstrap::{Coverage, Progress};
+use super::bootstrap::Coverage;
 use super::fisher::quadrature;
 use super::*;
 use crate::Result;
 use crate::evaluate::loss::LossKind;
-use crate::evaluate::{Batch, Evaluations, Evaluator};
+use crate::evaluate::{Abilities, Batch, Evaluations, Evaluator};
 use crate::family::Family;
-use crate::infer::Context;
-use crate::prior::{self, Prior};
+use crate::infer::{Context, Sampler};
+use crate::prior::{self, Prior, Space};
 use crate::stream::Stream;
 use crate::workers::Workers;
 
@@ -42,6 +42,10 @@ struct SquaresAboutMeans {
 }
 
 impl Evaluator for SquaresAboutMeans {
+    fn abilities(&self) -> Abilities {
+        Abilities { width: self.data.len(), terms: true, stages: 1 }
+    }
+
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         let fails = self.failing_size.take_if(|size| *size == batch.runs()).is_some();
         let mut values = Vec::new();
@@ -60,9 +64,8 @@ fn bootstrap_means(dimension: usize, replicates: usize, failing_size: Option<usi
     let scale = (half.iter().map(|y| y * y).sum::<f64>() / half.len() as f64).sqrt();
     let data: Vec<f64> =
         [scale, -scale].iter().flat_map(|s| half.iter().map(move |y| y / s)).collect();
-    let bootstrap = Bootstrap {
-        priors: vec![Prior::new(prior::Family::Uniform, -1.0, 4.0).unwrap(); dimension],
-        names: vec![String::new(); dimension],
+    let mut bootstrap = Bootstrap {
+        space: Space::new(vec![Prior::new(prior::Family::Uniform, -1.0, 4.0).unwrap(); dimension]),
         seed: Stream(1.0),
         fit: vec![0.0; dimension],
         counted: (0..dimension).collect(),
@@ -71,11 +74,11 @@ fn bootstrap_means(dimension: usize, replicates: usize, failing_size: Option<usi
         replicates,
         level: 0.9,
         pause_after: f64::INFINITY,
-        work: None,
+        state: Default::default(),
     };
     let (mut evaluator, workers) = (SquaresAboutMeans { data, failing_size }, Workers::new(1));
-    let progress = bootstrap.run(&mut Context::new(&mut evaluator, &workers));
-    let Ok(Progress::Result(result)) = progress else { panic!("{progress:?}") };
+    bootstrap.step(&mut Context::new(&mut evaluator, &workers)).unwrap();
+    let result = bootstrap.found().unwrap();
     // The log of the 10% threshold of n pairs has a standard error of 1.77 / sqrt(n).
     let error = 1.77 / ((dimension * replicates) as f64).sqrt();
     assert!((result.eta / (39.0 / 80.0)).ln().abs() < 3.0 * error, "{result:?}");

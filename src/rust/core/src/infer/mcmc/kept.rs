@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::Chain;
 use crate::infer::Sample;
 use crate::stream::Stream;
 use crate::weights::gather;
@@ -16,8 +16,8 @@ pub struct KeptStates {
 }
 
 impl KeptStates {
-    pub fn push(&mut self, states: &[State]) {
-        for State { point, estimate } in states {
+    pub fn push(&mut self, states: &[Chain]) {
+        for Chain { point, estimate } in states {
             self.parameters.extend_from_slice(&point.parameters);
             self.values.push(estimate.value);
             self.streams.push(estimate.stream);

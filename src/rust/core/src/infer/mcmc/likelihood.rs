@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate::Batch;
+use crate::evaluate::{Ask, Batch};
 use crate::infer::abc::ABC_SPREAD;
 use crate::infer::replicated::replicate;
 use crate::infer::{Context, Sample};
@@ -70,19 +70,14 @@ impl Likelihood {
     }
 
     /// One estimate for each stream. A failed run counts as a likelihood of zero, or as a miss.
-    pub fn estimate(
-        self,
-        parameters: &[f64],
-        streams: &[Stream],
-        context: &mut Context<'_>,
-    ) -> Result<Vec<Estimate>> {
-        let batch = Batch::new(parameters, streams);
+    pub fn estimate(self, batch: Batch<'_>, context: &mut Context<'_>) -> Result<Vec<Estimate>> {
         let Self::Hits { tolerance, replicates } = self else {
             let values = context.evaluate(batch)?;
-            return Ok(values.into_iter().zip(streams).map(|(v, &s)| direct(v, s)).collect());
+            return Ok(values.into_iter().zip(batch.streams).map(|(v, &s)| direct(v, s)).collect());
         };
         let (parameters, streams) = replicate(batch, 0..batch.runs(), replicates);
-        let distances = context.evaluate(Batch::new(&parameters, &streams).within(tolerance))?;
+        let distances =
+            context.evaluate(Batch::new(&parameters, &streams).asking(&Ask::within(tolerance)))?;
         let share = |(distances, streams): (&[f64], &[Stream])| {
             let hits = || (0..replicates).filter(|&run| distances[run] <= tolerance);
             let kept = hits().next().unwrap_or(0);

@@ -5,10 +5,10 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::{Point, State};
+use super::{Chain, Point};
 use crate::infer::covariance::{Cloud, Ellipsoid, dot};
 use crate::infer::mixture::{Mixture, Tails};
-use crate::prior::Prior;
+use crate::prior::Space;
 use crate::stream::{Generator, Stream};
 use crate::weights::kish_size;
 
@@ -50,7 +50,7 @@ impl ChainProposal {
         Self { shape: Ellipsoid::new(vec![0.0; dimension], &covariance), spread, ..Self::default() }
     }
 
-    pub fn from_sample(states: &[State], weights: &[f64], spread: f64, stream: Stream) -> Self {
+    pub fn from_sample(states: &[Chain], weights: &[f64], spread: f64, stream: Stream) -> Self {
         // Kish's size flatters a sample that was resampled.
         let worth = kish_size(weights) / 2.0;
         let mut proposal = Self {
@@ -66,7 +66,7 @@ impl ChainProposal {
         self.shape.as_ref().expect("chains start with a proposal")
     }
 
-    pub fn draw(&self, from: &Point, priors: &[Prior], generator: &mut Generator) -> (Point, f64) {
+    pub fn draw(&self, from: &Point, space: &Space, generator: &mut Generator) -> (Point, f64) {
         let from = &from.normals;
         let mut normals = vec![0.0; from.len()];
         let mut log_ratio = 0.0;
@@ -90,11 +90,11 @@ impl ChainProposal {
             }
         }
         log_ratio += (dot(from, from) - dot(&normals, &normals)) / 2.0;
-        let parameters = normals.iter().zip(priors).map(|(&z, p)| p.from_normal(z)).collect();
+        let parameters = space.parameters(&normals);
         (Point { parameters, normals }, log_ratio)
     }
 
-    pub fn observe(&mut self, states: &[State]) {
+    pub fn observe(&mut self, states: &[Chain]) {
         self.history.extend(states.iter().flat_map(|state| &state.point.normals));
     }
 
@@ -153,16 +153,9 @@ impl ChainProposal {
 }
 
 /// A Gaussian random walk on the user's scale.
-pub fn walk(
-    from: &Point,
-    sds: &[f64],
-    priors: &[Prior],
-    generator: &mut Generator,
-) -> (Point, f64) {
+pub fn walk(from: &Point, sds: &[f64], space: &Space, generator: &mut Generator) -> (Point, f64) {
     let step = |(x, sd): (&f64, &f64)| x + sd * generator.sample::<f64, _>(StandardNormal);
     let parameters: Vec<f64> = from.parameters.iter().zip(sds).map(step).collect();
-    let log_prior =
-        |point: &[f64]| -> f64 { point.iter().zip(priors).map(|(&x, p)| p.log_density(x)).sum() };
-    let log_ratio = log_prior(&parameters) - log_prior(&from.parameters);
+    let log_ratio = space.log_density(&parameters) - space.log_density(&from.parameters);
     (Point { parameters, normals: Vec::new() }, log_ratio)
 }

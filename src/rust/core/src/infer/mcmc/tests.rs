@@ -2,42 +2,33 @@ use approx::assert_relative_eq;
 use rand_distr::StandardNormal;
 
 use super::*;
+use crate::Error;
 use crate::evaluate::FnEvaluator;
 use crate::infer::covariance::Cloud;
-use crate::prior::Family;
+use crate::prior::{Family, Prior};
 use crate::workers::Workers;
 
-#[derive(Serialize, Deserialize)]
-enum NoPilot {}
-
-impl Sampler for NoPilot {
-    fn step(&mut self, _: &mut Context<'_>) -> Result<Step> {
-        match *self {}
-    }
-}
-
 /// Four chains from the origin, under standard normal priors.
-fn chains(dimension: usize, likelihood: Likelihood) -> Mcmc<NoPilot> {
+fn chains(dimension: usize, likelihood: Likelihood) -> Mcmc {
     let normal = Family::Normal { mean: 0.0, sd: 1.0 };
     Mcmc {
-        priors: vec![Prior::new(normal, f64::NEG_INFINITY, f64::INFINITY).unwrap(); dimension],
+        space: Space::new(vec![
+            Prior::new(normal, f64::NEG_INFINITY, f64::INFINITY).unwrap();
+            dimension
+        ]),
         seed: Stream(1.0),
         likelihood,
         chains: 4,
         warmup: 1000,
         iterations: 10_000,
-        pilot: None,
+        pilot_particles: 0,
         start: vec![0.0; 4 * dimension],
         proposal_sd: Vec::new(),
-        proposal: ChainProposal::default(),
-        states: Vec::new(),
-        done: 0,
-        waited: 0,
-        trace: KeptStates::default(),
+        state: State::default(),
     }
 }
 
-fn run(mut sampler: Mcmc<NoPilot>, value: impl FnMut(&[f64], Stream) -> f64) -> Result<Sample> {
+fn run(mut sampler: Mcmc, value: impl FnMut(&[f64], Stream) -> f64) -> Result<Sample> {
     let (mut evaluator, workers) = (FnEvaluator(value), Workers::new(1));
     let mut context = Context::new(&mut evaluator, &workers);
     loop {

@@ -3,21 +3,18 @@
 //! It folds smoothly at the bounds, so that a minimum on a bound is an ordinary minimum, where a
 //! logit would put it at infinity behind a plateau.
 
-use crate::prior::Prior;
+use crate::prior::{Extent, Space};
 
 /// A prior with quartiles this many times apart is searched on the log scale.
 const DECADES: f64 = 8.0;
 
-pub fn quartile_range(prior: &Prior) -> f64 {
-    prior.quantile(0.75) - prior.quantile(0.25)
-}
-
 /// The coordinates that the searches share.
-pub struct Space(Vec<Coordinate>);
+pub struct Coordinates(Vec<Coordinate>);
 
-impl Space {
-    pub fn new(priors: &[Prior]) -> Self {
-        Self(priors.iter().map(Coordinate::new).collect())
+impl Coordinates {
+    /// Of the parameters with these indices.
+    pub fn new(space: &Space, indices: impl Iterator<Item = usize>) -> Self {
+        Self(indices.map(|j| Coordinate::new(space.extent(j))).collect())
     }
 
     /// Of one position after another.
@@ -47,8 +44,7 @@ struct Coordinate {
 }
 
 impl Coordinate {
-    fn new(prior: &Prior) -> Self {
-        let (bounds, low, high) = (prior.bounds(), prior.quantile(0.25), prior.quantile(0.75));
+    fn new(Extent { bounds, quartiles: (low, high) }: Extent) -> Self {
         let logged = bounds.0 >= 0.0 && high > DECADES * low;
         let scaled = |x: f64| if logged { libm::log(x) } else { x };
         let (ends, bend) =

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PointFit, PointSearch, quartile_range};
+use super::{PointFit, PointSearch};
 use crate::Result;
 use crate::infer::Context;
-use crate::prior::Prior;
 
 /// The relative error that rounding leaves in a loss.
 const ROUNDING: f64 = 1e-11;
@@ -18,10 +17,10 @@ const EDGE: f64 = 1e4;
 const CLEAR_RISE: f64 = 1e-4;
 
 /// What makes a loss vary where the model's exact loss would not.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Noise {
     /// The relative error of a solver.
-    solver: f64,
+    pub solver: f64,
     /// Whether the loss is of random runs, and so has steps and spikes.
     pub random: bool,
 }
@@ -58,10 +57,11 @@ struct Rung {
 impl PointSearch {
     pub(super) fn scan_axes(&self, fit: &PointFit, context: &mut Context<'_>) -> Result<Vec<Axis>> {
         let mut scans = Vec::new();
-        for (index, prior) in self.priors.iter().enumerate() {
-            let reach = self.noise.reach(fit.parameters[index], prior);
+        for index in 0..self.space.dimension() {
+            let range = self.space.extent(index).quartile_range();
+            let reach = self.noise.reach(fit.parameters[index], range);
             let mut side = |step| self.climb(fit, index, step, context);
-            scans.push((reach, quartile_range(prior), [side(-reach)?, side(reach)?]));
+            scans.push((reach, range, [side(-reach)?, side(reach)?]));
         }
         // A perfect fit has no loss to be relative to, and its errors enter squared.
         let ladders = scans.iter().flat_map(|scan| &scan.2);
@@ -100,16 +100,16 @@ impl PointSearch {
         step: f64,
         context: &mut Context<'_>,
     ) -> Result<Ladder> {
-        let (from, prior) = (fit.parameters[index], &self.priors[index]);
-        let bound = if step < 0.0 { prior.bounds().0 } else { prior.bounds().1 };
+        let (from, extent) = (fit.parameters[index], self.space.extent(index));
+        let bound = if step < 0.0 { extent.bounds.0 } else { extent.bounds.1 };
         // The model may fail at the bound itself.
-        let far = (4.0 * quartile_range(prior)).max(from.abs()).min(0.99 * (bound - from).abs());
+        let far = (4.0 * extent.quartile_range()).max(from.abs()).min(0.99 * (bound - from).abs());
         let first = step.abs() / f64::from(1 << REACH_RUNG);
         let doubling = std::iter::successors(Some(first), |distance| Some(2.0 * distance));
         let distances = doubling.take(MOST_RUNGS).take_while(|&it| it < far).chain([far]);
         let values: Vec<f64> = distances.map(|distance| from + distance.copysign(step)).collect();
         let mut points = fit.parameters.repeat(values.len());
-        for (point, &value) in points.chunks_exact_mut(self.priors.len()).zip(&values) {
+        for (point, &value) in points.chunks_exact_mut(self.space.dimension()).zip(&values) {
             point[index] = value;
         }
         let losses = self.losses(&points, context)?.into_iter().take_while(|it| it.is_finite());
@@ -123,18 +123,10 @@ impl PointSearch {
     }
 }
 
-/// A search that was saved without its noise is judged by the rules that name least.
-impl Default for Noise {
-    fn default() -> Self {
-        Self { solver: 0.0, random: true }
-    }
-}
-
 impl Noise {
     /// A share of the value, or of the prior's range if that is less or the value is all but zero.
     /// A random loss needs a longer one, to rise clear of its roughness.
-    fn reach(self, value: f64, prior: &Prior) -> f64 {
-        let range = quartile_range(prior);
+    fn reach(self, value: f64, range: f64) -> f64 {
         let size = if value.abs() > 1e-6 * range { value.abs().min(range) } else { range / 10.0 };
         size * if self.random { 0.5 } else { 0.2 }
     }

@@ -9,18 +9,19 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use self::coordinate::Space;
-pub use self::coordinate::quartile_range;
+use self::coordinate::Coordinates;
+pub use self::filter_size::FilterSize;
 use self::flats::Noise;
 use self::ridges::Probes;
 use self::search::{Generation, Search};
-use super::{Context, Sample, Sampler, Step};
+use super::{Context, Held, Sample, Sampler, Step};
 use crate::evaluate::Batch;
-use crate::prior::Prior;
+use crate::prior::Space;
 use crate::stream::Stream;
 use crate::{Error, Result};
 
 mod coordinate;
+mod filter_size;
 mod flats;
 mod ridges;
 mod search;
@@ -37,34 +38,35 @@ const MOST_RESTARTS: u64 = 5;
 /// Generations are quick, so a step takes many. Where it ends changes no result.
 const STEP_TIME: Duration = Duration::from_millis(250);
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct PointSearch {
-    priors: Vec<Prior>,
+    space: Space,
     seed: Stream,
     /// How many starts to draw from the priors.
     starts: usize,
     /// Further starts, one after another.
     given: Vec<f64>,
+    noise: Noise,
+    #[serde(skip)]
+    state: State,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct State {
     /// The starts; later the best of them, and a restart from its best point.
-    #[serde(default)]
     searches: Vec<Search>,
-    #[serde(default)]
     restarts: u64,
     /// The least loss when the latest restart began.
-    #[serde(default)]
     restarted_at: f64,
     /// The best so far.
-    #[serde(default)]
     fit: PointFit,
-    #[serde(default)]
-    noise: Noise,
     /// The search for other points of the same loss, once the least is found.
-    #[serde(default)]
     probes: Option<Probes>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct PointFit {
+#[serde(default)]
+pub struct PointFit {
     parameters: Vec<f64>,
     loss: f64,
     converged: bool,
@@ -74,23 +76,46 @@ struct PointFit {
     ends: Vec<f64>,
     end_losses: Vec<f64>,
     /// The parameters that can change alone at no cost in loss, and those that can with others.
-    #[serde(default)]
     flat: Vec<usize>,
-    #[serde(default)]
     combined: Vec<usize>,
     /// The parameters that would have to be fixed for the rest to be determined.
-    #[serde(default)]
     redundant: Vec<usize>,
 }
 
 impl Sampler for PointSearch {
+    type State = State;
+    type Found = PointFit;
+
+    fn state(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    fn found(&self) -> Option<PointFit> {
+        Some(self.state.fit.clone())
+    }
+
+    /// Each start goes on from its best point, and the best start from the best of all.
+    fn restore(&mut self, held: Held<PointFit>, _: &mut Context<'_>) -> Result<()> {
+        let (Some(fit), scale) = (held.found, self.coordinates()) else { return Ok(()) };
+        let ends = fit.ends.chunks_exact(self.space.dimension());
+        let mut ends: Vec<(&[f64], f64)> = ends.zip(fit.end_losses).collect();
+        if let Some(best) = ends.iter_mut().min_by(|a, b| a.1.total_cmp(&b.1)) {
+            *best = (&fit.parameters, fit.loss);
+        }
+        let search = |((point, loss), stream)| {
+            Search::new(scale.position(point), loss, scale.steps(LOCAL_STEP), stream)
+        };
+        self.state.searches = ends.into_iter().zip(self.seed.slots(4, 0)).map(search).collect();
+        Ok(())
+    }
+
     fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
-        let space = Space::new(&self.priors);
+        let scale = self.coordinates();
         let began = Instant::now();
-        let mut finished = self.advance(&space, context)?;
+        let mut finished = self.advance(&scale, context)?;
         while !finished && began.elapsed() < STEP_TIME {
             let before = context.ledger.clone();
-            match self.advance(&space, context) {
+            match self.advance(&scale, context) {
                 // The next step reports it, so that this one's work is kept.
                 Err(Error::MaxRuns) => {
                     context.ledger = before;
@@ -99,84 +124,98 @@ impl Sampler for PointSearch {
                 outcome => finished = outcome?,
             }
         }
-        if self.probes.is_none() {
-            self.fit = self.best_so_far(&space);
+        if self.state.probes.is_none() {
+            self.state.fit = self.best_so_far(&scale);
         }
-        let (parameters, values) = (self.fit.parameters.clone(), vec![self.fit.loss]);
+        let (parameters, values) = (self.state.fit.parameters.clone(), vec![self.state.fit.loss]);
         let (level, weights) = (1.0, vec![1.0]);
         let level =
             Sample { level, parameters, weights, values, effective_size: 1.0, ..Sample::default() };
-        let ended = self.searches.iter().filter(|search| search.has_ended(ROUGH)).count();
-        let progress =
-            if self.restarts > 0 { 1.0 } else { ended as f64 / self.searches.len() as f64 };
+        let ended = self.state.searches.iter().filter(|search| search.has_ended(ROUGH)).count();
+        let progress = if self.state.restarts > 0 {
+            1.0
+        } else {
+            ended as f64 / self.state.searches.len() as f64
+        };
         Ok(Step { level: Some(level), finished, progress: 0.9 * progress, ..Step::default() })
     }
 }
 
 impl PointSearch {
+    fn coordinates(&self) -> Coordinates {
+        Coordinates::new(&self.space, 0..self.space.dimension())
+    }
+
     /// Does one piece of the work, or nothing if it fails, and says whether that was the last.
-    fn advance(&mut self, space: &Space, context: &mut Context<'_>) -> Result<bool> {
-        if self.probes.is_some() {
+    fn advance(&mut self, scale: &Coordinates, context: &mut Context<'_>) -> Result<bool> {
+        if self.state.probes.is_some() {
             return self.probe(context);
         }
-        if self.searches.is_empty() {
-            self.searches = self.first_searches(space, context)?;
+        if self.state.searches.is_empty() {
+            self.state.searches = self.first_searches(scale, context)?;
             return Ok(false);
         }
-        if self.breed(space, context)? {
+        if self.breed(scale, context)? {
             return Ok(false);
         }
-        let mut fit = self.best_so_far(space);
+        let mut fit = self.best_so_far(scale);
         // A search can settle early in a narrow valley, which a fresh one from there reveals.
-        let gained = self.restarted_at - fit.loss > 100.0 * ROUGH * self.restarted_at.abs();
-        if self.restarts == 0 || (gained && self.restarts < MOST_RESTARTS) {
-            let (best, stream) = (self.lowest().clone(), self.seed.child(1, self.restarts + 1));
-            let fresh = Search::new(best.best.clone(), fit.loss, space.steps(LOCAL_STEP), stream);
-            (self.restarts, self.restarted_at) = (self.restarts + 1, fit.loss);
-            (self.searches, self.fit) = (vec![best, fresh], fit);
+        let gained =
+            self.state.restarted_at - fit.loss > 100.0 * ROUGH * self.state.restarted_at.abs();
+        if self.state.restarts == 0 || (gained && self.state.restarts < MOST_RESTARTS) {
+            let (best, stream) =
+                (self.lowest().clone(), self.seed.child(1, self.state.restarts + 1));
+            let fresh = Search::new(best.best.clone(), fit.loss, scale.steps(LOCAL_STEP), stream);
+            (self.state.restarts, self.state.restarted_at) = (self.state.restarts + 1, fit.loss);
+            (self.state.searches, self.state.fit) = (vec![best, fresh], fit);
             return Ok(false);
         }
         fit.converged = !self.lowest().is_exhausted();
-        for (index, prior) in self.priors.iter().enumerate() {
-            if self.settle_on_bound(&mut fit, index, prior, context)? {
+        for index in 0..self.space.dimension() {
+            if self.settle_on_bound(&mut fit, index, context)? {
                 fit.on_bound.push(index);
             }
         }
         let axes = self.scan_axes(&fit, context)?;
         fit.flat = (0..axes.len()).filter(|&index| axes[index].is_flat).collect();
         fit.redundant = fit.flat.clone();
-        (self.fit, self.probes) = (fit, Some(Probes::new(axes)));
+        (self.state.fit, self.state.probes) = (fit, Some(Probes::new(axes)));
         Ok(false)
     }
 
     /// Takes each search that has not ended through a generation, and says whether there was one.
-    fn breed(&mut self, space: &Space, context: &mut Context<'_>) -> Result<bool> {
-        let spread = if self.restarts == 0 { ROUGH } else { FINE };
-        let running = self.searches.iter().enumerate().filter(|it| !it.1.has_ended(spread));
+    fn breed(&mut self, scale: &Coordinates, context: &mut Context<'_>) -> Result<bool> {
+        let spread = if self.state.restarts == 0 { ROUGH } else { FINE };
+        let running = self.state.searches.iter().enumerate().filter(|it| !it.1.has_ended(spread));
         let asked: Vec<(usize, Generation)> = running.map(|(i, it)| (i, it.ask())).collect();
         if asked.is_empty() {
             return Ok(false);
         }
-        let candidates = asked.iter().flat_map(|it| space.parameters(it.1.candidates.as_slice()));
+        let candidates = asked.iter().flat_map(|it| scale.parameters(it.1.candidates.as_slice()));
         let losses = self.losses(&candidates.collect::<Vec<_>>(), context)?;
         for ((index, generation), losses) in
             asked.iter().zip(losses.chunks(losses.len() / asked.len()))
         {
-            self.searches[*index].tell(generation, losses);
+            self.state.searches[*index].tell(generation, losses);
         }
         Ok(true)
     }
 
     fn lowest(&self) -> &Search {
-        self.searches.iter().min_by(|a, b| a.least.total_cmp(&b.least)).expect("there is a start")
+        self.state
+            .searches
+            .iter()
+            .min_by(|a, b| a.least.total_cmp(&b.least))
+            .expect("there is a start")
     }
 
-    fn best_so_far(&self, space: &Space) -> PointFit {
-        let (best, mut fit) = (self.lowest(), self.fit.clone());
-        (fit.parameters, fit.loss) = (space.parameters(&best.best).collect(), best.least);
-        if self.restarts == 0 {
-            fit.ends = self.searches.iter().flat_map(|it| space.parameters(&it.best)).collect();
-            fit.end_losses = self.searches.iter().map(|search| search.least).collect();
+    fn best_so_far(&self, scale: &Coordinates) -> PointFit {
+        let (best, mut fit) = (self.lowest(), self.state.fit.clone());
+        (fit.parameters, fit.loss) = (scale.parameters(&best.best).collect(), best.least);
+        if self.state.restarts == 0 {
+            fit.ends =
+                self.state.searches.iter().flat_map(|it| scale.parameters(&it.best)).collect();
+            fit.end_losses = self.state.searches.iter().map(|search| search.least).collect();
         }
         fit
     }
@@ -184,7 +223,7 @@ impl PointSearch {
     /// Infinite where a run fails. One stream serves every run, so that the loss of a simulator
     /// with noise is still a function of the parameters.
     fn losses(&self, parameters: &[f64], context: &mut Context<'_>) -> Result<Vec<f64>> {
-        let streams = vec![self.seed; parameters.len() / self.priors.len()];
+        let streams = vec![self.seed; parameters.len() / self.space.dimension()];
         let losses = context.evaluate(Batch::new(parameters, &streams))?;
         Ok(losses
             .into_iter()
@@ -197,12 +236,12 @@ impl PointSearch {
         &self,
         fit: &mut PointFit,
         index: usize,
-        prior: &Prior,
         context: &mut Context<'_>,
     ) -> Result<bool> {
-        let (value, (lower, upper)) = (fit.parameters[index], prior.bounds());
+        let extent = self.space.extent(index);
+        let (value, (lower, upper)) = (fit.parameters[index], extent.bounds);
         let bound = if value - lower < upper - value { lower } else { upper };
-        let gap = (value - bound).abs() / quartile_range(prior);
+        let gap = (value - bound).abs() / extent.quartile_range();
         if gap > 1e-4 {
             return Ok(false);
         }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::coordinate::Space;
+use super::coordinate::Coordinates;
 use super::flats::{Axis, Shift};
 use super::search::{Generation, Search};
 use super::{FINE, LOCAL_STEP, PointSearch};
@@ -40,9 +40,9 @@ impl Probes {
 impl PointSearch {
     /// Does one piece of the work, or nothing if it fails, and says whether that was the last.
     pub(super) fn probe(&mut self, context: &mut Context<'_>) -> Result<bool> {
-        let Some(mut probes) = self.probes.take() else { return Ok(true) };
+        let Some(mut probes) = self.state.probes.take() else { return Ok(true) };
         let outcome = self.advance_probes(&mut probes, context);
-        self.probes = Some(probes);
+        self.state.probes = Some(probes);
         outcome
     }
 
@@ -65,37 +65,37 @@ impl PointSearch {
         }
         let ridges: Vec<&Probe> = probes.round.iter().filter(|it| self.is_level(it)).collect();
         let Some(first) = ridges.first() else { return Ok(true) };
-        let mut combined = self.fit.combined.clone();
+        let mut combined = self.state.fit.combined.clone();
         for probe in &ridges {
             combined.push(probe.held);
             combined.extend(self.partners(probe, &probes.axes, context)?);
         }
         combined.sort_unstable();
         combined.dedup();
-        self.fit.combined = combined;
+        self.state.fit.combined = combined;
         // Fixing one parameter removes one dimension of the ridge. The next round looks for more.
-        self.fit.redundant.push(first.held);
+        self.state.fit.redundant.push(first.held);
         probes.round.clear();
         Ok(false)
     }
 
     fn next_round(&self, axes: &[Axis]) -> Vec<Probe> {
-        let fit = &self.fit;
+        let fit = &self.state.fit;
         let open: Vec<usize> = (0..axes.len()).filter(|j| !fit.redundant.contains(j)).collect();
         let mut suspects = open.clone();
         suspects.retain(|j| fit.combined.is_empty() || fit.combined.contains(j));
         let mut round = Vec::new();
         for &held in suspects.iter().filter(|_| suspects.len() > 1) {
             let free: Vec<usize> = open.iter().copied().filter(|&j| j != held).collect();
-            let space = self.subspace(&free);
+            let scale = self.subspace(&free);
             let at = |shift: f64| -> Vec<f64> {
                 let point = free.iter().map(|&j| fit.parameters[j] + shift * axes[j].reach);
-                space.position(&point.collect::<Vec<_>>())
+                scale.position(&point.collect::<Vec<_>>())
             };
             // Under a vague prior, a share of its spread would be far too long a first step.
             let (start, below, above) = (at(0.0), at(-0.5), at(0.5));
             let step = |j: usize| (above[j] - start[j]).abs().max((start[j] - below[j]).abs());
-            let least = space.steps(LOCAL_STEP / 100.0);
+            let least = scale.steps(LOCAL_STEP / 100.0);
             let steps: Vec<f64> = (0..free.len()).map(|j| step(j).max(least[j])).collect();
             for &shift in &axes[held].shifts {
                 let stream = self.seed.child(3, round.len() as u64);
@@ -106,16 +106,16 @@ impl PointSearch {
         round
     }
 
-    fn subspace(&self, free: &[usize]) -> Space {
-        Space::new(&free.iter().map(|&j| self.priors[j].clone()).collect::<Vec<_>>())
+    fn subspace(&self, free: &[usize]) -> Coordinates {
+        Coordinates::new(&self.space, free.iter().copied())
     }
 
     /// All the parameters, at each of a probe's positions.
     fn points(&self, probe: &Probe, positions: &[f64]) -> Vec<f64> {
-        let space = self.subspace(&probe.free);
-        let mut values = space.parameters(positions);
-        let mut points = self.fit.parameters.repeat(positions.len() / probe.free.len());
-        for point in points.chunks_exact_mut(self.priors.len()) {
+        let scale = self.subspace(&probe.free);
+        let mut values = scale.parameters(positions);
+        let mut points = self.state.fit.parameters.repeat(positions.len() / probe.free.len());
+        for point in points.chunks_exact_mut(self.space.dimension()) {
             point[probe.held] = probe.shift.value;
             probe.free.iter().zip(&mut values).for_each(|(&j, value)| point[j] = value);
         }
@@ -124,13 +124,13 @@ impl PointSearch {
 
     /// A much lower loss shows another minimum, and no ridge, unless it may be luck.
     fn is_level(&self, probe: &Probe) -> bool {
-        let (gap, tolerance) = (probe.search.least - self.fit.loss, probe.shift.tolerance);
+        let (gap, tolerance) = (probe.search.least - self.state.fit.loss, probe.shift.tolerance);
         gap <= tolerance && (self.noise.random || gap >= -100.0 * tolerance)
     }
 
     fn has_settled(&self, probe: &Probe) -> bool {
         let least = probe.search.least;
-        let spread = HOPELESS * ((least - self.fit.loss) / least).abs();
+        let spread = HOPELESS * ((least - self.state.fit.loss) / least).abs();
         self.is_level(probe) || probe.search.has_ended(spread.max(FINE))
     }
 
@@ -142,7 +142,7 @@ impl PointSearch {
         axes: &[Axis],
         context: &mut Context<'_>,
     ) -> Result<Vec<usize>> {
-        let (end, fit) = (self.points(probe, &probe.search.best), &self.fit);
+        let (end, fit) = (self.points(probe, &probe.search.best), &self.state.fit);
         let mut moved = probe.free.clone();
         let share = if self.noise.random { 0.25 } else { 0.01 };
         moved.retain(|&j| (end[j] - fit.parameters[j]).abs() > share * axes[j].reach);

@@ -1,13 +1,14 @@
 //! Where the searches begin.
 
 use rand::RngExt;
+use rand_distr::StandardNormal;
 
-use super::coordinate::Space;
+use super::coordinate::Coordinates;
 use super::search::Search;
 use super::{LOCAL_STEP, PointSearch};
 use crate::Result;
 use crate::infer::Context;
-use crate::prior::Prior;
+use crate::prior::Space;
 use crate::stream::Stream;
 
 /// For successive starts: whether the draws are shrunk, and the first step, as a share of the
@@ -18,13 +19,13 @@ impl PointSearch {
     /// Each drawn start is the best of its own group of draws, so that the starts stay diverse.
     pub(super) fn first_searches(
         &self,
-        space: &Space,
+        scale: &Coordinates,
         context: &mut Context<'_>,
     ) -> Result<Vec<Search>> {
-        let PointSearch { priors, seed, starts, given, .. } = self;
+        let PointSearch { space, seed, starts, given, .. } = self;
         let mut searches = Vec::new();
-        for (index, point) in (0..).zip(given.chunks_exact(priors.len())) {
-            searches.extend(self.start(space, point, LOCAL_STEP, seed.child(2, index), context)?);
+        for (index, point) in (0..).zip(given.chunks_exact(space.dimension())) {
+            searches.extend(self.start(scale, point, LOCAL_STEP, seed.child(2, index), context)?);
         }
         let wanted = searches.len() + starts;
         // Where most runs fail, a group may hold no start, so further groups are allowed.
@@ -33,8 +34,8 @@ impl PointSearch {
                 break;
             }
             let (shrunk, step) = GROUPS[group % GROUPS.len()];
-            let draws = draw_group(priors, shrunk, stream.child(0, 0));
-            searches.extend(self.start(space, &draws, step, stream, context)?);
+            let draws = draw_group(space, shrunk, stream.child(0, 0));
+            searches.extend(self.start(scale, &draws, step, stream, context)?);
         }
         if searches.is_empty() { Err(context.all_failed()) } else { Ok(searches) }
     }
@@ -42,29 +43,35 @@ impl PointSearch {
     /// A search from the best of the candidates, unless they all fail.
     fn start(
         &self,
-        space: &Space,
+        scale: &Coordinates,
         candidates: &[f64],
         step: f64,
         stream: Stream,
         context: &mut Context<'_>,
     ) -> Result<Option<Search>> {
         let losses = self.losses(candidates, context)?;
-        let rows = candidates.chunks_exact(self.priors.len()).zip(losses);
+        let rows = candidates.chunks_exact(self.space.dimension()).zip(losses);
         let best = rows.filter(|row| row.1.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1));
         Ok(best.map(|(point, loss)| {
-            Search::new(space.position(point), loss, space.steps(step), stream)
+            Search::new(scale.position(point), loss, scale.steps(step), stream)
         }))
     }
 }
 
 /// Draws from the priors. A rate often lies decades below the top of a vague prior, where few of
 /// its draws fall, so `shrunk` draws are pulled towards their lower bounds by up to three decades.
-fn draw_group(priors: &[Prior], shrunk: bool, stream: Stream) -> Vec<f64> {
+fn draw_group(space: &Space, shrunk: bool, stream: Stream) -> Vec<f64> {
     let mut generator = stream.generator();
-    let draw = |prior: &Prior| {
-        let (draw, lower) = (prior.draw(&mut generator), prior.bounds().0);
-        let factor = libm::pow(1e-3, generator.random());
-        if shrunk && lower.is_finite() { lower + factor * (draw - lower) } else { draw }
-    };
-    priors.iter().cycle().take((30 + 10 * priors.len()) * priors.len()).map(draw).collect()
+    let dimension = space.dimension();
+    let pair = |_| (generator.sample::<f64, _>(StandardNormal), generator.random::<f64>());
+    let (scores, powers): (Vec<_>, Vec<_>) =
+        (0..(30 + 10 * dimension) * dimension).map(pair).unzip();
+    let lowers: Vec<f64> = (0..dimension).map(|j| space.extent(j).bounds.0).collect();
+    let mut draws = space.parameters(&scores);
+    for ((draw, power), lower) in draws.iter_mut().zip(powers).zip(lowers.iter().cycle()) {
+        if shrunk && lower.is_finite() {
+            *draw = lower + libm::pow(1e-3, power) * (*draw - lower);
+        }
+    }
+    draws
 }

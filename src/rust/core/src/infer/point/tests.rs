@@ -2,27 +2,16 @@ use approx::assert_abs_diff_eq;
 
 use super::*;
 use crate::evaluate::FnEvaluator;
-use crate::prior::Family;
+use crate::prior::{Family, Prior};
 use crate::workers::Workers;
 
 fn minimise(priors: &[Prior], seed: u32, loss: impl Fn(&[f64]) -> f64) -> PointFit {
-    let (priors, seed) = (priors.to_vec(), Stream(f64::from(seed)));
+    let (space, seed) = (Space::new(priors.to_vec()), Stream(f64::from(seed)));
     let (mut evaluator, workers) = (FnEvaluator(|x: &[f64], _| loss(x)), Workers::new(1));
-    let (given, searches, restarts, restarted_at, fit, noise, probes) = Default::default();
-    let mut search = PointSearch {
-        priors,
-        seed,
-        starts: 8,
-        given,
-        searches,
-        restarts,
-        restarted_at,
-        fit,
-        noise,
-        probes,
-    };
+    let (noise, state) = (Noise { solver: 0.0, random: true }, State::default());
+    let mut search = PointSearch { space, seed, starts: 8, given: Vec::new(), noise, state };
     while !search.step(&mut Context::new(&mut evaluator, &workers)).unwrap().finished {}
-    search.fit
+    search.state.fit
 }
 
 fn uniform(lower: f64, upper: f64) -> Prior {

@@ -1,12 +1,13 @@
 //! The sequence of targets: rising temperatures or falling tolerances.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::particles::Particles;
+use crate::evaluate::Ask;
 use crate::weights::normalise;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Annealing {
     /// The prior times exp(-temperature * eta * value), from temperature 0 to `end`.
@@ -16,6 +17,8 @@ pub enum Annealing {
 }
 
 impl Annealing {
+    pub const BAYES: Self = Self::Temperature { eta: 1.0, end: 1.0 };
+
     pub(super) fn end(self, schedule: &[f64]) -> Option<f64> {
         match self {
             Self::Temperature { end, .. } => Some(end),
@@ -84,24 +87,20 @@ impl Annealing {
         }
     }
 
-    /// Whether a proposal's value is good enough. `allowance` is the log of the rest of the
-    /// Metropolis ratio over a uniform draw.
+    /// The log of the target's ratio between a proposal's value and a particle's.
     #[inline]
-    pub(super) fn accepts(self, level: f64, allowance: f64, old: f64, new: f64) -> bool {
+    pub(super) fn gain(self, level: f64, old: f64, new: f64) -> f64 {
         match self {
-            Self::Temperature { eta, .. } => {
-                new.is_finite() && level * eta * (new - old) < allowance
-            }
-            Self::Tolerance { .. } => new.is_finite() && new <= level && allowance > 0.0,
+            Self::Temperature { eta, .. } if new.is_finite() => level * eta * (old - new),
+            _ => self.log_factor(None, level, new),
         }
     }
 
-    /// Whether any value could be good enough. If not, the proposal needs no run.
-    #[inline]
-    pub(super) fn could_accept(self, allowance: f64) -> bool {
+    /// The most that any value could gain, and the ask that stops runs which can gain nothing.
+    pub(super) fn limits(self, level: f64) -> (f64, Ask) {
         match self {
-            Self::Temperature { .. } => allowance > f64::NEG_INFINITY,
-            Self::Tolerance { .. } => allowance > 0.0,
+            Self::Temperature { .. } => (f64::INFINITY, Ask::default()),
+            Self::Tolerance { .. } => (0.0, Ask::within(level)),
         }
     }
 

@@ -12,8 +12,9 @@ pub use self::moves::Moves;
 use self::moves::{Mover, Tuning};
 use self::particles::Particles;
 use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
-use super::{Context, Sample, Sampler, Step};
-use crate::prior::Prior;
+use super::{Context, Held, Sample, Sampler, Step};
+use crate::error::ensure_intact;
+use crate::prior::Space;
 use crate::stream::Stream;
 use crate::weights::{kish_size, systematic_resample};
 use crate::{Error, Result};
@@ -23,7 +24,6 @@ mod evidence;
 mod genealogy;
 mod moves;
 mod particles;
-mod scale;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -41,9 +41,9 @@ enum Round {
     FirstMove,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Smc {
-    pub priors: Vec<Prior>,
+    pub space: Space,
     pub seed: Stream,
     pub particles: usize,
     pub path: Annealing,
@@ -53,12 +53,12 @@ pub struct Smc {
     /// For ABC: nothing, the tolerance to reach, or every tolerance to visit.
     #[serde(default)]
     pub schedule: Vec<f64>,
-    #[serde(default)]
+    #[serde(skip)]
     run: Run,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Run {
+pub struct Run {
     particles: Particles,
     tuning: Tuning,
     levels: Vec<f64>,
@@ -77,12 +77,36 @@ struct Record {
 }
 
 impl Sampler for Smc {
+    type State = Run;
+    type Found = ();
+
+    fn state(&mut self) -> &mut Run {
+        &mut self.run
+    }
+
+    fn restore(&mut self, held: Held<()>, context: &mut Context<'_>) -> Result<()> {
+        let Held { levels, sample: Some(sample), .. } = held else { return Ok(()) };
+        let Sample { effective_size, resampled, move_count, .. } = sample;
+        let acceptance_rate = sample.acceptance_rate.unwrap_or(0.0);
+        let last = Record { effective_size, resampled, acceptance_rate, move_count };
+        // Every earlier step is taken to have met its target, and to have moved as the last did.
+        let variance = levels.len() as f64 * (1.0 / self.target_cess - 1.0) / self.particles as f64;
+        let evidence = Evidence { log: sample.log_evidence.unwrap_or(f64::NAN), variance };
+        let total_moves = levels.len() * move_count;
+        let particles = Particles::from_sample(&self.space, self.moves.scale(), sample);
+        ensure_intact(particles.count() == self.particles, "its sample lacks particles")?;
+        let (mut tuning, stream) = (Tuning::default(), self.seed.child(0, Round::Fitting as u64));
+        tuning.fit(self, &particles, stream, context.workers)?;
+        self.run = Run { particles, tuning, levels, evidence, total_moves, last };
+        Ok(())
+    }
+
     fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
         let current = self.run.levels.last().copied();
         if current.is_none() {
             let streams = self.seed.slots(0, Round::Prior as u64).take(self.particles).collect();
             let scale = self.moves.scale();
-            self.run.particles = Particles::from_prior(&self.priors, scale, streams, context)?;
+            self.run.particles = Particles::from_prior(&self.space, scale, streams, context)?;
         } else if self.keeps_last_states() && current == self.path.end(&self.schedule) {
             return self.keep_last_states(context);
         }
@@ -110,20 +134,10 @@ impl Sampler for Smc {
 
 impl Smc {
     /// Tempers with the default moves and settings.
-    pub fn new(priors: Vec<Prior>, seed: Stream, particles: usize, path: Annealing) -> Self {
+    pub fn new(space: Space, seed: Stream, particles: usize, path: Annealing) -> Self {
         let (moves, schedule, run) = (Moves::Adaptive, Vec::new(), Run::default());
         let (target_cess, resample_threshold) = (0.5, 1.0);
-        Self {
-            priors,
-            seed,
-            particles,
-            path,
-            moves,
-            target_cess,
-            resample_threshold,
-            schedule,
-            run,
-        }
+        Self { space, seed, particles, path, moves, target_cess, resample_threshold, schedule, run }
     }
 
     fn keeps_last_states(&self) -> bool {
@@ -202,7 +216,7 @@ impl Smc {
         self.run.evidence = evidence;
         self.run.last.move_count += wanted;
         let level = Some(self.sample(states));
-        Ok(Step { level, finished: true, progress: 1.0, ..Step::default() })
+        Ok(Step { level, ..Step::last() })
     }
 
     /// Completes one or more states of each particle as the sample at the present level.

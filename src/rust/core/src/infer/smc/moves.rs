@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::particles::Particles;
-use super::scale::Scale;
 use super::sweep::{Kernel, Sweeper};
 use super::{Annealing, Round, Run, Smc};
 use crate::Result;
@@ -14,6 +13,7 @@ use crate::infer::Context;
 use crate::infer::abc::ABC_SPREAD;
 use crate::infer::covariance::{Cloud, Ellipsoid};
 use crate::infer::mixture::{Mixture, Tails};
+use crate::prior::Scale;
 use crate::stream::{Generator, Stream};
 use crate::weights::correlation;
 use crate::workers::Workers;
@@ -28,7 +28,7 @@ const MOST_WALK_MOVES: usize = 500;
 /// Local moves try two sizes at once, this many times apart, and shift towards the better.
 const SIZE_RATIO: f64 = 2.0;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Moves {
     /// Draws from a fitted mixture, alternating with Crank-Nicolson steps that it preconditions.
@@ -168,7 +168,7 @@ impl<'a> Mover<'a> {
         let Run { particles, tuning, .. } = run;
         let start = particles.clone();
         let kernel = (&*tuning, proposal(smc.moves, tuning, 0));
-        let space = (&smc.priors[..], smc.moves.scale());
+        let space = (&smc.space, smc.moves.scale());
         let sweeper = Sweeper::new(space, (smc.path, level), particles, &kernel, workers)?;
         Ok(Self { smc, step, count: 0, tuning, sweeper, start })
     }

@@ -1,15 +1,12 @@
 //! The population of particles.
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::genealogy::Genealogy;
-use super::scale::Scale;
 use crate::Result;
 use crate::evaluate::Batch;
 use crate::infer::{Context, Sample};
-use crate::prior::Prior;
+use crate::prior::{Scale, Space};
 use crate::stream::Stream;
 use crate::weights::gather;
 
@@ -32,12 +29,12 @@ pub struct Particles {
 
 impl Particles {
     pub fn from_prior(
-        priors: &[Prior],
+        space: &Space,
         scale: Scale,
         streams: Vec<Stream>,
         context: &mut Context<'_>,
     ) -> Result<Self> {
-        let (count, dimension) = (streams.len(), priors.len());
+        let (count, dimension) = (streams.len(), space.dimension());
         let mut positions = vec![0.0; count * dimension];
         let mut parameters = positions.clone();
         let rows = GRAIN * dimension;
@@ -45,11 +42,8 @@ impl Particles {
         context.workers.for_each(chunks.zip(streams.chunks(GRAIN)), |(chunk, streams)| {
             let rows = chunk.0.chunks_exact_mut(dimension).zip(chunk.1.chunks_exact_mut(dimension));
             for ((position, parameters), stream) in rows.zip(streams) {
-                let mut generator = stream.generator();
-                for (at, prior) in position.iter_mut().zip(priors) {
-                    *at = scale.position(prior, generator.sample(StandardNormal));
-                }
-                scale.locate(priors, position, parameters);
+                space.draw(scale, &mut stream.generator(), position);
+                space.locate(scale, position, parameters);
             }
             Ok(())
         })?;
@@ -59,6 +53,16 @@ impl Particles {
         }
         let (weights, genealogy) = (vec![1.0 / count as f64; count], Genealogy::unrelated(count));
         Ok(Self { positions, parameters, values, streams, weights, genealogy })
+    }
+
+    /// A sample does not say who descends from whom, so its particles count as unrelated.
+    pub fn from_sample(space: &Space, scale: Scale, sample: Sample) -> Self {
+        let Sample { parameters, values, mut streams, weights, .. } = sample;
+        // Only ABC keeps its streams, and nothing else reads them.
+        streams.resize(weights.len(), Stream(0.0));
+        let (positions, genealogy) =
+            (space.positions(scale, &parameters), Genealogy::unrelated(weights.len()));
+        Self { positions, parameters, values, streams, weights, genealogy }
     }
 
     pub fn count(&self) -> usize {

@@ -5,13 +5,12 @@ use rand_distr::Exp1;
 
 use super::annealing::Annealing;
 use super::particles::{GRAIN, Particles};
-use super::scale::Scale;
 use crate::Result;
 use crate::evaluate::Batch;
 use crate::infer::Context;
-use crate::prior::Prior;
+use crate::infer::metropolis::{Verdict, judge};
+use crate::prior::{Scale, Space};
 use crate::stream::{Generator, Stream};
-use crate::weights::gather;
 use crate::workers::Workers;
 
 /// A proposal that is reversible with respect to some reference density.
@@ -37,9 +36,9 @@ struct Candidate {
     value: f64,
 }
 
-/// The target at one level, and the space that its moves reuse.
+/// The target at one level, and the memory that its moves reuse.
 pub struct Sweeper<'a> {
-    priors: &'a [Prior],
+    space: &'a Space,
     scale: Scale,
     path: Annealing,
     level: f64,
@@ -53,23 +52,23 @@ pub struct Sweeper<'a> {
 impl<'a> Sweeper<'a> {
     /// Every kernel that the sweeps use must have the reference density of this one.
     pub fn new(
-        (priors, scale): (&'a [Prior], Scale),
+        (space, scale): (&'a Space, Scale),
         (path, level): (Annealing, f64),
         particles: &'a mut Particles,
         kernel: &impl Kernel,
         workers: &Workers,
     ) -> Result<Self> {
-        let dimension = priors.len();
+        let dimension = space.dimension();
         let densities = workers.map(particles.count(), 4 * GRAIN, |i| {
             let position = &particles.positions[i * dimension..][..dimension];
-            let terms = priors.iter().zip(position).zip(&particles.parameters[i * dimension..]);
-            let log_prior = terms.map(|((prior, &at), &x)| scale.log_prior(prior, at, x)).sum();
+            let parameters = &particles.parameters[i * dimension..][..dimension];
+            let log_prior = space.log_prior(scale, position, parameters);
             Densities { log_prior, log_reference: kernel.log_reference(i, position) }
         })?;
         let proposals = vec![Candidate::default(); particles.count()];
         let (positions, parameters) = (particles.positions.clone(), particles.parameters.clone());
         Ok(Self {
-            priors,
+            space,
             scale,
             path,
             level,
@@ -89,33 +88,28 @@ impl<'a> Sweeper<'a> {
         context: &mut Context<'_>,
     ) -> Result<Vec<usize>> {
         self.propose(kernel, streams, context.workers)?;
-        let dimension = self.priors.len();
-        let worth_a_run = |&i: &usize| self.path.could_accept(self.proposals[i].allowance);
-        let mut rows: Vec<usize> = (0..streams.len()).filter(worth_a_run).collect();
-        let parameters = gather(&self.parameters, dimension, &rows);
-        let run_streams: Vec<Stream> = rows.iter().map(|&i| streams[i]).collect();
-        let batch = Batch::new(&parameters, &run_streams);
-        let values = context.evaluate(match self.path {
-            Annealing::Temperature { .. } => batch,
-            Annealing::Tolerance { .. } => batch.within(self.level),
-        })?;
-
-        let (mut values, particles) = (values.into_iter(), &mut *self.particles);
-        rows.retain(|&i| {
-            let (proposal, value) = (self.proposals[i], values.next().unwrap_or(f64::NAN));
+        let dimension = self.space.dimension();
+        let (most_gain, ask) = self.path.limits(self.level);
+        let verdicts = judge(
+            Batch::new(&self.parameters, streams).asking(&ask),
+            |i| self.proposals[i].allowance,
+            |_| most_gain,
+            |i, &value| self.path.gain(self.level, self.particles.values[i], value),
+            |batch| context.evaluate(batch),
+        )?;
+        let (mut moved, particles) = (Vec::new(), &mut *self.particles);
+        for Verdict { row: i, outcome: value, accepted } in verdicts {
             self.proposals[i].value = value;
-            let moves =
-                self.path.accepts(self.level, proposal.allowance, particles.values[i], value);
-            if moves {
+            if accepted {
                 let row = i * dimension..(i + 1) * dimension;
                 particles.positions[row.clone()].copy_from_slice(&self.positions[row.clone()]);
                 particles.parameters[row.clone()].copy_from_slice(&self.parameters[row]);
                 (particles.values[i], particles.streams[i]) = (value, streams[i]);
-                self.densities[i] = proposal.densities;
+                self.densities[i] = self.proposals[i].densities;
+                moved.push(i);
             }
-            moves
-        });
-        Ok(rows)
+        }
+        Ok(moved)
     }
 
     /// The log of the target over the reference density, at each particle.
@@ -138,8 +132,8 @@ impl<'a> Sweeper<'a> {
         streams: &[Stream],
         workers: &Workers,
     ) -> Result<()> {
-        let Self { priors, scale, particles, densities, .. } = self;
-        let dimension = priors.len();
+        let Self { space, scale, particles, densities, .. } = self;
+        let dimension = space.dimension();
         let positions = self.positions.chunks_mut(GRAIN * dimension);
         let parameters = self.parameters.chunks_mut(GRAIN * dimension);
         let chunks = self.proposals.chunks_mut(GRAIN).zip(positions.zip(parameters)).enumerate();
@@ -153,7 +147,7 @@ impl<'a> Sweeper<'a> {
                 let (old, generator) = (densities[i], &mut streams[i].generator());
                 let from = &particles.positions[i * dimension..][..dimension];
                 kernel.propose(i, (from, old.log_reference), to, generator);
-                let log_prior = scale.locate(priors, to, parameters);
+                let log_prior = space.locate(*scale, to, parameters);
                 let log_reference = kernel.log_reference(i, to);
                 let log_ratio = (log_prior - log_reference) - (old.log_prior - old.log_reference);
                 let allowance = log_ratio + generator.sample::<f64, _>(Exp1);

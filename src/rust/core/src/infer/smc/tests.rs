@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 
 use super::*;
 use crate::evaluate::FnEvaluator;
-use crate::prior::Family;
+use crate::prior::{Family, Prior};
 use crate::stream::Purpose;
 use crate::weights::{weighted_mean, weighted_variance};
 use crate::workers::Workers;
@@ -15,9 +15,9 @@ use crate::workers::Workers;
 const BAYES: Annealing = Annealing::Temperature { eta: 1.0, end: 1.0 };
 const WALK: Moves = Moves::RandomWalk { stay_probability: 0.05 };
 
-fn normal_priors(count: usize, sd: f64) -> Vec<Prior> {
+fn normal_priors(count: usize, sd: f64) -> Space {
     let family = Family::Normal { mean: 0.0, sd };
-    vec![Prior::new(family, f64::NEG_INFINITY, f64::INFINITY).unwrap(); count]
+    Space::new(vec![Prior::new(family, f64::NEG_INFINITY, f64::INFINITY).unwrap(); count])
 }
 
 fn last_level(mut smc: Smc, threads: usize, value: impl Fn(&[f64], Stream) -> f64) -> Sample {
@@ -123,7 +123,7 @@ fn separate_modes_keep_their_masses() {
         (-squares / (2.0 * sd * sd)).exp() / (2.0 * PI * sd * sd)
     };
     let loss = |x: &[f64], _| -(0.3 * density(x, -4.0, 0.2) + 0.7 * density(x, 4.0, 0.5)).ln();
-    let priors = vec![Prior::new(Family::Uniform, -8.0, 8.0).unwrap(); 2];
+    let priors = Space::new(vec![Prior::new(Family::Uniform, -8.0, 8.0).unwrap(); 2]);
     let levels = over_seeds(&Smc::new(priors, Stream(0.0), 1000, BAYES), 20, loss);
     assert_unbiased(&levels, mean, 1.6);
     assert_unbiased(&levels, evidence, -256f64.ln());
@@ -137,7 +137,7 @@ fn abc_keeps_the_heavy_tails_of_sissons_mixture() {
         (x[0] + sd * generator.sample::<f64, _>(StandardNormal)).abs()
     };
     for moves in [Moves::Adaptive, WALK] {
-        let priors = vec![Prior::new(Family::Uniform, -10.0, 10.0).unwrap()];
+        let priors = Space::new(vec![Prior::new(Family::Uniform, -10.0, 10.0).unwrap()]);
         let smc = Smc::new(priors, Stream(0.0), 1000, Annealing::Tolerance { min_acceptance: 0.0 });
         let levels = over_seeds(&Smc { moves, schedule: vec![0.1], ..smc }, 40, distance);
         assert_unbiased(&levels, variance, 0.505 + 0.01 / 3.0);

@@ -50,7 +50,7 @@ test_that("a bootstrap that is interrupted repeats little, and ends as an unbrok
   Sys.setenv(LAST_BATCH = batches - 30)
   expect_error(run(checkpoint = file), "cut")
   expect_error(last_fit(), class = "tempera_error_no_sample")
-  expect_false(is.null(readRDS(file)$fit$preparation$tasks[[2]]$work))
+  expect_equal(readRDS(file)$fit$run$stages_done, 1)
   parts <- c("draws", "eta", "coverage", "calibration", "diagnostics")
   options(batches = 0)
   Sys.setenv(LAST_BATCH = 100)
@@ -72,7 +72,7 @@ test_that("the choice of a filter's size keeps to the budget and the checkpoint"
     expect_equal(readRDS(file)$fit$run$ledger$evaluations, 96)
     expect_identical(results_of(run(checkpoint = file)), results_of(whole))
     local({
-      local_function("tune_filter", function(...) stop("The choice was made already."))
+      local_function("filter_task", function(...) stop("The choice was made already."))
       expect_identical(results_of(run(checkpoint = file)), results_of(whole))
     })
   }
