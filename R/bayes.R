@@ -45,7 +45,7 @@ bayes_posterior <- function(problem, particles = 1000, target_cess = 0.5, resamp
     )
   }
   filter <- if (!is.null(likelihood$filter_particles)) likelihood["filter_particles"]
-  settings <- smc_settings(temperature_path(), tuning)
+  settings <- c(smc_settings(temperature_path(), tuning), filter)
   settings$stages <- c(search, likelihood$stages)
   run_sampler("smc", settings, problem, likelihood$measure,
     class = "tempera_bayes", method = "Bayesian posterior",

@@ -53,6 +53,7 @@ particle_mcmc <- function(problem, iterations = 1000, chains = 4, filter_particl
     problem, "direct", iterations, chains, warmup, start, proposal_sd, seed, call
   )
   likelihood <- plan_likelihood(problem, filter_particles, call)
+  settings$filter_particles <- likelihood$filter_particles
   settings$stages <- likelihood$stages
   filtered <- list(filter_particles = likelihood$filter_particles)
   run_sampler(

@@ -78,6 +78,7 @@ with_old_stages <- function(fit) {
     if (!is.null(choice)) eta_stages(choice, fit$problem, NULL), search,
     if (isTRUE(plan[["filter"]])) filter_stages()
   )
+  fit$run$settings$filter_particles <- fit[["filter_particles"]]
   fit$run$settings$stages <- stages
   if (is.null(plan)) {
     fit$run$stages_done <- as.double(length(stages))
