@@ -12,6 +12,7 @@ data <- data.frame(time = 1:5, seen = c(13, 9, 8, 4, 4))
 rate <- priors(rate = prior_gamma(2, 4))
 problem <- calibration(model, data, rate, engine_gillespie())
 deterministic <- calibration(model, data, rate)
+own_loss <- calibration(model, data, rate, loss = function(x, y) (x - y)^2, weights = 5:1)
 
 ages <- c("young", "old")
 day <- as.Date("2024-01-07")
@@ -49,7 +50,7 @@ normal <- calibration(noisy, c(0.3, 1.9, NA, 1.7), priors(theta = prior_normal(0
 quietly <- function(code) suppressMessages(suppressWarnings(code))
 cut_short <- function(run) {
   try(quietly(run), silent = TRUE)
-  last_fit()
+  quietly(last_fit())
 }
 checkpoint_of <- function(method, ...) {
   file <- tempfile()
@@ -70,6 +71,9 @@ methods <- list(
   move = smc(abc_smc, problem, distance_l1(), 8, method = "move"),
   population = smc(abc_smc, normal, distance_l2(), 1.5, method = "population"),
   synthetic = smc(synthetic_posterior, problem, epidemic_summaries("total"), replicates = 30),
+  `own-summary` = smc(synthetic_posterior, normal, function(x) mean(x), replicates = 10),
+  `own-distance` = smc(abc_smc, problem, distance_summaries(function(x) range(x)), 0.2),
+  `own-loss` = smc(gibbs_posterior, own_loss, eta = 0.1),
   `abc-mcmc` = function(...) abc_mcmc(problem, distance_l1(), 8, 100, chains = 2, seed = 1, ...),
   pmcmc = function(...) particle_mcmc(problem, 100, 2, filter_particles = 32, seed = 1, ...)
 )
@@ -121,6 +125,7 @@ objects <- c(finished, prefixed("unfinished", unfinished), prefixed("preparing",
     filter_particles = 32, seed = 1, max_runs = first_step$evaluations
   ),
   `checkpoint-abc` = checkpoint_of(methods$recycle, max_runs = most(finished$recycle)),
+  `unfinished-tempering` = cut_short(methods$gibbs(max_runs = 400)),
   `unfinished-table` = cut_short(reference_table(problem, 500, seed = 1, max_runs = 200)),
   `unfinished-rejection` = cut_short(
     abc_rejection(problem, distance_l1(), 8, runs = 2000, seed = 1, max_runs = 500)

@@ -167,3 +167,12 @@ test_that("huge requests are refused under a cap of 2 GB", {
   }))
   expect_match(outcomes, "memory|at most|limit|too large")
 })
+
+test_that("a panic in Rust is reported as our bug, with its place", {
+  # No entry can ask for this: it splits the values into groups of none.
+  panic <- function() from_rust(rust_summarise_replicates("mean", 1, 0L))
+  error <- expect_error(panic(), "bug in tempera", class = "tempera_error_bug")
+  expect_match(conditionMessage(error), "[.]rs:[0-9]+")
+  expect_no_match(conditionMessage(error), "damaged")
+  expect_equal(from_rust(rust_summarise_replicates("mean", c(1, 3), 2L)), 2)
+})

@@ -131,3 +131,29 @@ test_that("no entry drops the upgraded object that its check gives", {
   functions <- Filter(is.function, as.list(asNamespace("tempera")))
   expect_equal(as.character(names(Filter(function(f) drops(body(f)), functions))), character())
 })
+
+test_that("stored runs that were cut short go on from the work that they hold", {
+  saved <- stored_objects(paste0("tempera_", c("fit", "table", "checkpoint")))
+  for (file in grep("/(unfinished|preparing|checkpoint)", names(saved), value = TRUE)) {
+    before <- saved[[file]]
+    after <- quietly(resume(before, max_runs = 1e6))
+    if (inherits(before, "tempera_checkpoint")) before <- before$fit
+    expect_true(after$finished, label = file)
+    if (inherits(before, "tempera_table")) {
+      expect_identical(after$simulations[, seq_along(before$streams)], before$simulations)
+      next
+    }
+    expect_gte(after$diagnostics$evaluations, before$diagnostics$evaluations, label = file)
+    # The last level may have been part-way through its moves.
+    done <- seq_along(before$samples[-1])
+    draws <- function(fit) lapply(fit$samples[done], `[[`, "draws")
+    expect_identical(draws(after), draws(before), label = file)
+
+    # These have a finished twin. Each has some 25 independent draws or more.
+    unbroken <- saved[[sub("unfinished-|preparing-", "", file)]]
+    if (identical(after$problem, if (!is.null(unbroken[["draws"]])) upgrade(unbroken)$problem)) {
+      gap <- (coef(after) - coef(unbroken)) / sqrt(diag(vcov(unbroken)))
+      expect_lt(max(abs(gap)), 4 * sqrt(2 / 25), label = file)
+    }
+  }
+})
