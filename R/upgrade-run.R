@@ -63,7 +63,7 @@ old_chains <- function(state, problem) {
 }
 
 # A run that was still preparing keeps the best points of its first search. One that was past that
-# shows its stages by their results, but a chosen size of filter looks like a given one.
+# shows its stages by their results.
 with_old_stages <- function(fit) {
   plan <- fit[["preparation"]]
   fit$preparation <- NULL
@@ -74,11 +74,17 @@ with_old_stages <- function(fit) {
     search <- optimum_stages(1, fit$problem, NULL, is_bayes)
     search[[1]]$starts <- old_starts(fit$optimum$settings)
   }
+  is_sized <- has_sized_filter(fit)
   stages <- c(
     if (!is.null(choice)) eta_stages(choice, fit$problem, NULL), search,
-    if (isTRUE(plan[["filter"]])) filter_stages()
+    if (isTRUE(plan[["filter"]]) || is_sized) filter_stages()
   )
-  fit$run$settings$filter_particles <- fit[["filter_particles"]]
+  if (is_sized) {
+    fit$run$chosen$measure <- fit$run$measure
+    fit$run$measure <- filter_measure(NULL)
+  } else {
+    fit$run$settings$filter_particles <- fit[["filter_particles"]]
+  }
   fit$run$settings$stages <- stages
   if (is.null(plan)) {
     fit$run$stages_done <- as.double(length(stages))
@@ -90,6 +96,19 @@ with_old_stages <- function(fit) {
     fit$run$settings$path <- temperature_path(NULL)
   }
   fit
+}
+
+# A chosen size of filter looks like a given one, but for the runs that the sampler did not spend.
+has_sized_filter <- function(fit) {
+  settings <- fit$run$settings
+  particles <- settings[["particles"]] %||% settings[["pilot_particles"]]
+  if (is.null(fit[["filter_particles"]])) {
+    FALSE
+  } else if (particles > 0 && length(fit$samples) > 0) {
+    fit$samples[[1]]$evaluations > particles * (1 + fit$samples[[1]]$move_count)
+  } else {
+    fit$run$ledger$evaluations > sum(settings[["chains"]] * (1 + fit$run$found$iterations))
+  }
 }
 
 old_choice <- function(calibration) {

@@ -42,7 +42,7 @@ test_that("stored tables, rejections and searches that were cut short go on to t
   for (kind in paste0("unfinished-", c("table", "rejection", "point"))) {
     unfinished <- readRDS(stored(kind))
     expect_false(unfinished$finished)
-    expect_true(resume(unfinished, max_runs = Inf)$finished)
+    expect_true(suppressWarnings(resume(unfinished, max_runs = Inf))$finished)
   }
 })
 
