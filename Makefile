@@ -12,8 +12,8 @@ GENERATED := NAMESPACE R/extendr-wrappers.R inst/AUTHORS man
 CARGO := cd src/rust && R CMD cargo
 
 .NOTPARALLEL:
-.PHONY: demo install test setup setup-develop build wrappers document lint lint-rust lint-r \
-  test-rust test-r check-generated tarball check reports check-install bench bench-sizes \
+.PHONY: demo install test setup setup-develop build wrappers document lint lint-layers lint-rust \
+  lint-r test-rust test-r check-generated tarball check reports check-install bench bench-sizes \
   calibration site clean
 
 demo: install
@@ -47,7 +47,10 @@ check-generated:
 	@for path in $(GENERATED); do diff -r _build/before/$$(basename $$path) $$path || \
 	  { echo "$$path was out of date. It is now current: commit it."; exit 1; }; done
 
-lint: lint-rust lint-r
+lint: lint-layers lint-rust lint-r
+
+lint-layers:
+	Rscript tools/layers.R
 
 lint-rust: setup-develop
 	$(CARGO) fmt --all --check

@@ -75,25 +75,3 @@ warn_about_run.tempera_rejection <- function(fit) {
   }
   NextMethod()
 }
-
-stop_no_hits <- function(tolerance, runs, nearest, call) {
-  if (nearest == Inf) {
-    stop_tempera(
-      c(
-        "None of {format_count(runs)} runs has a finite distance from the data.",
-        i = "Check the model, the priors and the distance."
-      ),
-      "no_hits",
-      call = call
-    )
-  }
-  stop_tempera(
-    c(
-      "None of {format_count(runs)} runs came within {tolerance} of the data.",
-      i = "The closest was at {signif(nearest, 4)}.",
-      i = "Raise {.arg tolerance} or {.arg runs}, keep a {.arg quantile}, or use {.fn abc_smc}."
-    ),
-    "no_hits",
-    call = call
-  )
-}

@@ -135,3 +135,25 @@ robust_spread <- function(x) {
   spreads <- c(stats::mad(x), mean(abs(x - stats::median(x))), 1)
   spreads[which(spreads > 0)[1]]
 }
+
+stop_no_hits <- function(tolerance, runs, nearest, call) {
+  if (nearest == Inf) {
+    stop_tempera(
+      c(
+        "None of {format_count(runs)} runs has a finite distance from the data.",
+        i = "Check the model, the priors and the distance."
+      ),
+      "no_hits",
+      call = call
+    )
+  }
+  stop_tempera(
+    c(
+      "None of {format_count(runs)} runs came within {tolerance} of the data.",
+      i = "The closest was at {signif(nearest, 4)}.",
+      i = "Raise {.arg tolerance} or {.arg runs}, keep a {.arg quantile}, or use {.fn abc_smc}."
+    ),
+    "no_hits",
+    call = call
+  )
+}

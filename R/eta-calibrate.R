@@ -133,5 +133,3 @@ report_failed_replicates <- function(failures) {
   }
   failed
 }
-
-list_values <- function(labels, values) toString(paste(labels, format_fixed(values, 2)))

@@ -29,7 +29,7 @@ evaluate_runs <- function(evaluator, parameters, streams, tolerance = Inf,
   ask <- list(tolerance = as.double(tolerance))
   if (is.null(evaluator$evaluate)) {
     result <- rust_evaluate(evaluator$target, parameters, streams, ask, session)
-    from_rust(result, evaluator$model, call)
+    from_runs(result, evaluator$model, call)
   } else {
     evaluator$evaluate(parameters, streams, ask, session)
   }
@@ -133,26 +133,6 @@ score_in_r <- function(job, simulated, causes, streams, tolerance, deadline) {
 }
 
 columns_with_na <- function(x) if (anyNA(x)) colSums(is.na(x)) > 0 else logical(ncol(x))
-
-stop_returned <- function(label, expected, value, ...) {
-  stop_tempera(
-    c("The {label} must return {expected} number{?s}, not {describe_value(value)}.", ...),
-    "user_function",
-    call = NULL
-  )
-}
-
-check_deadline <- function(deadline) {
-  if (seconds_now() >= deadline) {
-    stop_tempera("The time allowed is spent.", "max_time", call = NULL)
-  }
-}
-
-# The indices 1 to `count`, in consecutive groups of `size`.
-split_runs <- function(count, size) {
-  starts <- seq.int(1, by = size, length.out = ceiling(count / size))
-  lapply(starts, function(start) start:min(start + size - 1, count))
-}
 
 join_evaluations <- function(parts) {
   if (length(parts) == 1) {

@@ -87,3 +87,8 @@ check_parts.tempera_fit <- function(x, call) {
   check_rules(x, fit_rules, call)
   x
 }
+
+with_note <- function(fit, note) {
+  fit$diagnostics$notes <- union(fit$diagnostics$notes, note)
+  fit
+}

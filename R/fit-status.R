@@ -78,3 +78,47 @@ has_equal_weights <- function(fit) {
 is_point <- function(fit) {
   inherits(fit, "tempera_point")
 }
+
+stop_no_sample <- function(fit, call, detail = NULL) {
+  stop_tempera(
+    c(
+      "The run stopped before it had a first sample.",
+      i = "{describe_stop(fit)}",
+      i = detail,
+      i = "{.fn resume} continues it, and needs no argument for the latest run."
+    ),
+    c(fit$diagnostics$stop_reason, "no_sample"),
+    call = call
+  )
+}
+
+describe_stop <- function(fit) {
+  reason <- fit$diagnostics$stop_reason %||% "checkpoint"
+  switch(reason,
+    max_runs = paste0(
+      "The budget of ", format_count(fit$run$max_runs %||% fit$diagnostics$evaluations),
+      " runs (max_runs) was too small to go further."
+    ),
+    max_time = "The time allowed (max_time) ran out.",
+    interrupted = "The run was interrupted.",
+    error = "An error ended the run.",
+    checkpoint = "It was saved while the run went on.",
+    min_acceptance = "Too few moves were accepted (min_acceptance) to go further.",
+    paste0("The sampler stopped early (", reason, ").")
+  )
+}
+
+undetermined_note <- function(fit) {
+  if (length(fit[["undetermined"]]) == 0) {
+    return(NULL)
+  }
+  combined <- fit$diagnostics$combined
+  flat <- setdiff(fit$undetermined, combined)
+  paste(collapse = " ", c(
+    if (length(flat) > 0) paste0("Undetermined by the data: ", toString(flat), "."),
+    if (length(combined) > 0) {
+      paste0("Undetermined, except in combination: ", toString(combined), ".")
+    },
+    "Other values fit as well."
+  ))
+}

@@ -61,7 +61,7 @@ derived_draws <- function(problem, draws, outputs) {
   simulation$model$start <- NULL
   simulation$model$events <- list()
   session <- rust_session(backend_threads())
-  result <- from_rust(
+  result <- from_runs(
     rust_simulate(simulation, t(draws), numeric(nrow(draws)), FALSE, NULL, session), problem$model
   )
   do.call(cbind, stats::setNames(result$columns, names(outputs)))
@@ -79,4 +79,16 @@ prior_draws <- function(priors, n, seed) {
   uniforms <- matrix(seeded_uniforms(n * length(priors), seed), n, byrow = TRUE)
   draws <- lapply(seq_along(priors), function(j) q_prior(uniforms[, j], priors[[j]]))
   do.call(cbind, stats::setNames(draws, names(priors)))
+}
+
+# NULL when all is determined. What is derived from undetermined values may or may not be, so is NA.
+are_determined <- function(fit, variables) {
+  undetermined <- fit[["undetermined"]]
+  if (length(undetermined) == 0) {
+    return(NULL)
+  }
+  model <- fit$problem$model
+  is_affected <- function(row) any(needed_parameters(model, row)$outputs %in% undetermined)
+  affected <- names(Filter(is_affected, derived_outputs(fit$problem)))
+  replace(!variables %in% undetermined, variables %in% affected, NA)
 }

@@ -131,3 +131,17 @@ as_chunk <- function(values, runs, size) {
   dim(values) <- shape
   values
 }
+
+# The indices 1 to `count`, in consecutive groups of `size`.
+split_runs <- function(count, size) {
+  starts <- seq.int(1, by = size, length.out = ceiling(count / size))
+  lapply(starts, function(start) start:min(start + size - 1, count))
+}
+
+stop_returned <- function(label, expected, value, ...) {
+  stop_tempera(
+    c("The {label} must return {expected} number{?s}, not {describe_value(value)}.", ...),
+    "user_function",
+    call = NULL
+  )
+}

@@ -52,6 +52,7 @@
 #' fit <- point_fit(problem, seed = 1)
 #' fit
 #' AIC(fit)
+#' @order 1
 #' @export
 point_fit <- function(problem, starts = 10, seed = NULL, backend = backend_threads(),
                       progress = NULL, max_runs = Inf, max_time = Inf, checkpoint = NULL, ...) {

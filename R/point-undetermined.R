@@ -32,21 +32,6 @@ with_undetermined <- function(fit, found) {
   fit
 }
 
-undetermined_note <- function(fit) {
-  if (length(fit[["undetermined"]]) == 0) {
-    return(NULL)
-  }
-  combined <- fit$diagnostics$combined
-  flat <- setdiff(fit$undetermined, combined)
-  paste(collapse = " ", c(
-    if (length(flat) > 0) paste0("Undetermined by the data: ", toString(flat), "."),
-    if (length(combined) > 0) {
-      paste0("Undetermined, except in combination: ", toString(combined), ".")
-    },
-    "Other values fit as well."
-  ))
-}
-
 warn_about_undetermined <- function(fit) {
   if (length(fit[["undetermined"]]) > 0) {
     warn_tempera(
@@ -58,16 +43,4 @@ warn_about_undetermined <- function(fit) {
       "undetermined"
     )
   }
-}
-
-# NULL when all is determined. What is derived from undetermined values may or may not be, so is NA.
-are_determined <- function(fit, variables) {
-  undetermined <- fit[["undetermined"]]
-  if (length(undetermined) == 0) {
-    return(NULL)
-  }
-  model <- fit$problem$model
-  is_affected <- function(row) any(needed_parameters(model, row)$outputs %in% undetermined)
-  affected <- names(Filter(is_affected, derived_outputs(fit$problem)))
-  replace(!variables %in% undetermined, variables %in% affected, NA)
 }

@@ -62,7 +62,7 @@ run_model_draws <- function(problem, draws, changes, times, streams, request, ca
     parameters <- t(scenario$draws[runs, , drop = FALSE])
     list(simulation, parameters, streams[runs], request$noise, history_of(runs))
   })
-  parts <- lapply(parts, from_rust, model, call)
+  parts <- lapply(parts, from_runs, model, call)
   result <- join_parts(if (is.null(history)) parts else lapply(parts, `[[`, "whole"))
   report_failures(result, length(streams), model, call)
   columns <- panel_columns(result, plan$panels, times, length(streams), model)

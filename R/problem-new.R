@@ -242,5 +242,5 @@ check_runnable <- function(simulation, model, table, call) {
     source <- paste0("The times come from column {.field {table$time_column}}", clock, ".")
     stop_data(c("{result$message}", i = if (result$error$kind == "off_grid") source), call)
   }
-  from_rust(result, model, call)
+  from_runs(result, model, call)
 }

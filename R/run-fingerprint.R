@@ -3,11 +3,10 @@
 
 # Names the parts that decide the result and differ, leaving out the settings in `ignore`.
 run_differences <- function(saved, fit, ignore = character()) {
-  settings <- function(fit) fit$run$settings
   kind <- function(fit) list(class(fit), fit$run$sampler)
   if (length(differing_parts(saved$problem, fit$problem)) > 0) return("problem")
   if (!identical(kind(saved), kind(fit))) return("method")
-  changed <- setdiff(differing_parts(settings(saved), settings(fit)), ignore)
+  changed <- setdiff(differing_parts(saved$run$settings, fit$run$settings), ignore)
   c(
     differing_parts(saved["seed"], fit["seed"]),
     if (length(changed) > 0) paste0("settings (", toString(changed), ")"),

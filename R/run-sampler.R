@@ -48,12 +48,6 @@ new_task <- function(sampler, settings, problem, measure, seed, samples = list()
   )
 }
 
-# Shaped as Rust's `Space`.
-space_of <- function(problem) {
-  priors <- problem$priors
-  list(names = as.list(names(priors)), priors = unname(lapply(priors, prior_description)))
-}
-
 # A function that takes a task one step on from a run's `cache`, `found`, `ledger` and `max_runs`.
 task_stepper <- function(task, control, call) {
   evaluator <- new_evaluator(task$problem, task$measure, control$backend, task$seed)
@@ -62,7 +56,7 @@ task_stepper <- function(task, control, call) {
     run$held <- c(held, list(found = run[["found"]]))
     session <- rust_session(control$backend, control$deadline)
     result <- rust_step(task$sampler, task$settings, run, evaluator, session)
-    from_rust(result, evaluator$model, call)
+    from_runs(result, evaluator$model, call)
   }
 }
 

@@ -24,22 +24,6 @@ warn_about_ending <- function(fit) {
   warn_about_failures(fit$diagnostics$failures, fit$diagnostics$evaluations)
 }
 
-describe_stop <- function(fit) {
-  reason <- fit$diagnostics$stop_reason %||% "checkpoint"
-  switch(reason,
-    max_runs = paste0(
-      "The budget of ", format_count(fit$run$max_runs %||% fit$diagnostics$evaluations),
-      " runs (max_runs) was too small to go further."
-    ),
-    max_time = "The time allowed (max_time) ran out.",
-    interrupted = "The run was interrupted.",
-    error = "An error ended the run.",
-    checkpoint = "It was saved while the run went on.",
-    min_acceptance = "Too few moves were accepted (min_acceptance) to go further.",
-    paste0("The sampler stopped early (", reason, ").")
-  )
-}
-
 warn_about_failures <- function(failures, runs) {
   if (nrow(failures) > 0) {
     warn_tempera(

@@ -145,16 +145,3 @@ remember_run <- function(fit) {
   }
   fit
 }
-
-stop_no_sample <- function(fit, call, detail = NULL) {
-  stop_tempera(
-    c(
-      "The run stopped before it had a first sample.",
-      i = "{describe_stop(fit)}",
-      i = detail,
-      i = "{.fn resume} continues it, and needs no argument for the latest run."
-    ),
-    c(fit$diagnostics$stop_reason, "no_sample"),
-    call = call
-  )
-}

@@ -58,3 +58,5 @@ format_each <- function(x) {
 format_share <- function(share) {
   paste0(formatC(100 * share, digits = 3, format = "fg", width = 1), "%")
 }
+
+list_values <- function(labels, values) toString(paste(labels, format_fixed(values, 2)))

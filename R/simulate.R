@@ -51,7 +51,7 @@ simulate.tempera_model <- function(object, nsim = 1, seed = NULL, ..., times, pa
   note_plan_step(plan, engine)
   streams <- from_rust(rust_streams(resolve_seed(seed), nsim))
   result <- rust_simulate(plan$simulation, plan$varying, streams, TRUE, NULL, rust_session(backend))
-  result <- from_rust(result, plan$model)
+  result <- from_runs(result, plan$model)
   if (length(result$failed) > 0) stop_failed_runs(result, plan$model, call)
   if (!is.null(plan$dates)) result$time <- rep(plan$dates, nsim)
   `attr<-`(simulation_frame(result, plan$names), "seed", start)

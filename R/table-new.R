@@ -164,3 +164,10 @@ table_distances <- function(table, distance, call) {
   values <- score_simulations(distance$measure, table$simulations, table$streams, table$problem)
   list(distance = distance, values = values)
 }
+
+#' @export
+check_parts.tempera_table <- function(x, call) {
+  x$problem <- check_part(x, "problem", call)
+  check_rules(x, alist(failures = is.list(x$failures)), call)
+  x
+}

@@ -122,10 +122,3 @@ plot_against_tolerance <- function(sorted, parameters) {
     theme_tempera() +
     facet_variables(ncol(parameters))
 }
-
-#' @export
-check_parts.tempera_table <- function(x, call) {
-  x$problem <- check_part(x, "problem", call)
-  check_rules(x, alist(failures = is.list(x$failures)), call)
-  x
-}

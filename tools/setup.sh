@@ -7,7 +7,7 @@ packages=(cli rlang ggplot2 parallelly posterior)
 programs=()
 if [ "$1" = develop ]; then
   suggested=$(awk '/^[^ ]/ { field = $1; next } field == "Suggests:" { print $1 }' DESCRIPTION)
-  packages+=(jsonlite lintr pkgload remotes roxygen2 ${suggested//,/})
+  packages+=(codetools jsonlite lintr pkgload remotes roxygen2 ${suggested//,/})
   programs=(checkbashisms:devscripts pandoc:pandoc qpdf:qpdf xz:xz-utils)
 fi
 

@@ -31,24 +31,27 @@ define_problem <- quote({
 })
 eval(define_problem)
 
-# Each process is killed at a random moment, up to a tenth of the whole run after it starts.
+# One run is killed ten times, once in each tenth of its model runs, and resumed after each. It is
+# watched through its checkpoint, since the time that a run takes varies with the machine's load.
 kills <- function(method) {
-  seconds <- system.time(unbroken <- eval(method))[["elapsed"]]
+  unbroken <- eval(method)
   file <- tempfile(fileext = ".rds")
+  saved <- function() if (file.exists(file)) readRDS(file)$fit
+  share <- function() sum(saved()$run$ledger$evaluations) / unbroken$run$ledger$evaluations
   method$checkpoint <- file
-  killed <- 0
-  for (attempt in 1:10) {
+  reached <- numeric()
+  for (goal in (1:10 - 0.5) / 10) {
     written <- file.mtime(file)
-    process <- script(define_problem, if (attempt == 1) method else call("resume", file))
-    wait_until(function() !identical(file.mtime(file), written), process)
-    Sys.sleep(runif(1, 0, seconds / 10))
-    process$kill()
-    killed <- killed + !readRDS(file)$fit$finished
+    # Starting the script again and `resume()` take turns.
+    again <- if (length(reached) %% 2 == 0) method else call("resume", file)
+    process <- script(define_problem, again)
+    wait_until(function() !identical(file.mtime(file), written) && share() >= goal, process)
+    Sys.sleep(runif(1, 0, 0.02))
+    if (process$kill() && !saved()$finished) reached <- c(reached, share())
   }
-  reached <- readRDS(file)$fit$diagnostics$evaluations / unbroken$diagnostics$evaluations
   sprintf(
-    "%d kills, the last at %.0f%% of the runs; identical: %s",
-    killed, 100 * reached, identical(resume(file), unbroken)
+    "%d kills, at %s%% of the runs; identical: %s",
+    length(reached), toString(round(100 * reached)), identical(resume(file), unbroken)
   )
 }
 
@@ -108,9 +111,11 @@ overhead <- function(vectorised, runs) {
   sprintf("%.2f microseconds a run", 1e6 * median(seconds) / runs)
 }
 
-show <- function(label, result) cat(format(label, width = 25), result, "\n")
+show <- function(label, result) cat(format(label, width = 27), result, "\n")
 
 set.seed(1)
+tempered <- quote(bayes_posterior(problem, 200, 0.95, filter_particles = 64, seed = 1))
+show("SIGKILL, bayes_posterior()", kills(tempered))
 show("SIGKILL, abc_smc()", kills(quote(abc_smc(problem, distance_l1(), 215, 500, seed = 1))))
 show("SIGKILL, particle_mcmc()", kills(quote(particle_mcmc(problem, 200, 4, 16, seed = 1))))
 show("Ctrl-C, abc_smc()", interrupt_delay(quote(abc_smc(problem, distance_l1(), 0, 1e5))))

@@ -31,3 +31,35 @@ with_distance_failures <- function(failures, distances) {
   first <- list(cause = "value", index = 0L, time = NaN, value = NaN)
   add_failures(failures, if (count > 0) list(list(first = first, count = count)))
 }
+
+stop_all_failed <- function(counts, model, call) {
+  failures <- tabulate_failures(counts, model)
+  if (nrow(failures) == 0) {
+    stop_tempera(
+      c(
+        "No run could have given the data: every loss or distance was infinite.",
+        i = "Check that the priors and the observation models allow every observed value."
+      ),
+      "all_failed",
+      call = call
+    )
+  }
+  stop_tempera(
+    c("Every run failed, or could not have given the data.", failure_bullets(failures)),
+    "all_failed",
+    failures = failures, call = call
+  )
+}
+
+# `from_rust()` for an entry point that runs `model`, in whose terms a failure is told.
+from_runs <- function(result, model, call = rlang::caller_env()) {
+  error <- result[["error"]]
+  release_held()
+  switch(error$kind %||% "none",
+    run = stop_tempera("{describe_failure(error$detail, model)}", "run",
+      failure = error$detail, call = call
+    ),
+    all_failed = stop_all_failed(error$detail, model, call),
+    from_rust(result, call)
+  )
+}

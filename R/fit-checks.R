@@ -4,11 +4,6 @@ with_sample_checks <- function(fit) {
   if (fit$finished) with_missed_optimum(with_sandwich_ratios(fit)) else fit
 }
 
-with_note <- function(fit, note) {
-  fit$diagnostics$notes <- union(fit$diagnostics$notes, note)
-  fit
-}
-
 # One eta cannot suit every parameter, so the user is shown how well it suits each.
 with_sandwich_ratios <- function(fit) {
   table <- fit[["calibration"]][["parameters"]]

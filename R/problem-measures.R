@@ -1,3 +1,5 @@
+# A problem as the samplers read it: its parameter space, and its loss as a measure.
+
 default_replicates <- 20L
 
 # A checked problem whose loss is a function of the parameters.
@@ -57,4 +59,10 @@ summed <- function(loss) {
     terms <- loss(simulated, observed)
     if (is.numeric(terms) && length(terms) == length(observed)) sum(terms) else terms
   }
+}
+
+# Shaped as Rust's `Space`.
+space_of <- function(problem) {
+  priors <- problem$priors
+  list(names = as.list(names(priors)), priors = unname(lapply(priors, prior_description)))
 }
