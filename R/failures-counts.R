@@ -54,12 +54,9 @@ stop_all_failed <- function(counts, model, call) {
 # `from_rust()` for an entry point that runs `model`, in whose terms a failure is told.
 from_runs <- function(result, model, call = rlang::caller_env()) {
   error <- result[["error"]]
-  release_held()
-  switch(error$kind %||% "none",
-    run = stop_tempera("{describe_failure(error$detail, model)}", "run",
-      failure = error$detail, call = call
-    ),
-    all_failed = stop_all_failed(error$detail, model, call),
-    from_rust(result, call)
-  )
+  if (identical(error$kind, "all_failed")) {
+    release_held()
+    stop_all_failed(error$detail, model, call)
+  }
+  from_rust(result, call)
 }

@@ -10,8 +10,22 @@ run_differences <- function(saved, fit, ignore = character()) {
   c(
     differing_parts(saved["seed"], fit["seed"]),
     if (length(changed) > 0) paste0("settings (", toString(changed), ")"),
-    if (fingerprint(saved$run$measure) != fingerprint(fit$run$measure)) "distance or loss"
+    if (fingerprint(asked_measure(saved)) != fingerprint(asked_measure(fit))) "distance or loss"
   )
+}
+
+# Scales from pilot runs are a result, which another release's engines may not repeat.
+asked_measure <- function(fit) {
+  measure <- fit$run$measure
+  if (isTRUE(fit[["distance"]]$runs > 0)) measure$distance$summaries$scales <- "pilot"
+  measure
+}
+
+# The caller's own functions go on, since copies of them lose any compiled code they call.
+with_functions_of <- function(saved, fit) {
+  saved$problem <- fit$problem
+  if (length(held_functions(fit$run$measure)) > 0) saved$run$measure <- fit$run$measure
+  saved
 }
 
 differing_parts <- function(a, b) {

@@ -7,9 +7,7 @@ check_same_work <- function(saved, fit, path, call) {
   reads <- lapply(list(saved, fit), function(run) values_read(run_functions(run)))
   # Variables that are not global were saved with their functions.
   if (!reads[[1]]$has_globals && length(differing_parts(reads[[1]], reads[[2]])) == 0) return()
-  saved$problem <- fit$problem
-  saved$run$measure <- fit$run$measure
-  repeats <- repeats_work(saved, call)
+  repeats <- repeats_work(with_functions_of(saved, fit), call)
   if (isFALSE(repeats)) stop_other_work(call)
   if (is.na(repeats)) {
     stop_tempera(
@@ -27,7 +25,7 @@ check_same_work <- function(saved, fit, path, call) {
 stop_other_work <- function(call) {
   stop_tempera(
     c(
-      "The saved run is of another problem: your functions no longer give the values that it holds.",
+      "The saved run is of another problem: your functions no longer give the values it holds.",
       i = "Restore the variables that they read, or start a new run."
     ),
     "checkpoint",
@@ -58,19 +56,21 @@ held_runs <- function(fit) {
       values = fit$simulations[, rows], is_exact = TRUE
     ))
   }
-  parts <- lapply(unique(c(utils::head(fit$samples, 1), utils::tail(fit$samples, 1))), function(it) {
-    rows <- utils::head(which(it$weights > 0 & is.finite(it$values)), 50)
-    # A loss has the same random numbers in every run, whatever its stream.
-    streams <- it[["streams"]][rows] %||% as.double(rows)
-    list(draws = it$draws[rows, , drop = FALSE], streams = streams, values = it$values[rows])
-  })
-  each <- function(name) lapply(parts, `[[`, name)
+  if (!inherits(fit, c("tempera_gibbs", "tempera_point", "tempera_abc"))) return(NULL)
+  samples <- unique(c(utils::head(fit$samples, 1), utils::tail(fit$samples, 1)))
+  # An unfinished rejection sample is still in its pools.
+  pools <- if (inherits(fit, "tempera_rejection")) fit$run$found$pools
+  each <- function(name) lapply(c(samples, pools), `[[`, name)
+  draws <- do.call(rbind, c(each("draws"), each("parameters")))
+  values <- unlist(each("values"))
+  usable <- which(is.finite(values))
+  rows <- usable[unique(round(seq(1, length(usable), length.out = min(length(usable), 100))))]
+  streams <- unlist(each("streams"))
   # The runs of a vectorised model draw their random numbers in groups, which a sample breaks up.
-  has_streams <- !is.null(fit[["streams"]]) && run_unit(fit$problem$model) == 1
-  if (inherits(fit, c("tempera_gibbs", "tempera_point", "tempera_abc"))) {
-    list(
-      draws = do.call(rbind, each("draws")), streams = unlist(each("streams")),
-      values = unlist(each("values")), is_exact = has_streams || !inherits(fit, "tempera_abc")
-    )
-  }
+  has_streams <- !is.null(streams) && run_unit(fit$problem$model) == 1
+  list(
+    # A loss has the same random numbers in every run, whatever its stream.
+    draws = draws[rows, , drop = FALSE], streams = streams[rows] %||% as.double(rows),
+    values = values[rows], is_exact = has_streams || !is_abc(fit)
+  )
 }

@@ -57,12 +57,7 @@ run_control <- function(backend, progress, max_time, checkpoint, call) {
 start_run <- function(fit, control, call) {
   if (!is.null(control$checkpoint)) {
     saved <- claim_checkpoint(control$checkpoint, fit, call)
-    if (!is.null(saved)) {
-      # The caller's own functions go on, since copies of them lose any compiled code they call.
-      saved$problem <- fit$problem
-      saved$run$measure <- fit$run$measure
-      fit <- with_budget(saved, fit$run$max_runs)
-    }
+    if (!is.null(saved)) fit <- with_budget(with_functions_of(saved, fit), fit$run$max_runs)
   }
   continue_run(fit, control, call)
 }

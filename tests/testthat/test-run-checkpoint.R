@@ -182,6 +182,7 @@ test_that("a checkpoint with no record of what was read is judged by repeating i
   methods <- list(
     function(...) gibbs_posterior(problem(many, TRUE), 5, 100, ...),
     function(...) abc_smc(problem(one), distance_l1(), 0.2, 100, method = "move", ...),
+    function(...) abc_rejection(problem(one), distance_l1(), 1, runs = 1000, ...),
     function(...) reference_table(problem(many, TRUE), 1000, ...)
   )
   for (method in methods) {
@@ -192,7 +193,9 @@ test_that("a checkpoint with no record of what was read is judged by repeating i
     assign("shift", 0, globalenv())
     expect_true(method(seed = 1, checkpoint = file)$finished)
   }
-  grouped <- function(...) abc_smc(problem(many, TRUE), distance_l1(), 0.2, 100, method = "move", ...)
+  grouped <- function(...) {
+    abc_smc(problem(many, TRUE), distance_l1(), 0.2, 100, method = "move", ...)
+  }
   file <- unrecorded(grouped)
   refused(grouped(seed = 1, checkpoint = file), "resume")
   expect_identical(resume(file)$draws, grouped(seed = 1, checkpoint = file)$draws)
@@ -207,4 +210,44 @@ test_that("a checkpoint from release 0.2.0 goes on when its script is run again"
   fit <- run(filter_particles = 32)
   expect_true(fit$finished)
   expect_identical(fit$samples[[1]]$draws, first)
+})
+
+test_that("every argument that decides a result tells one run from another", {
+  problem <- survivors_problem()
+  scaled <- function(...) distance_summaries(c("total", "last_day"), ...)
+  own <- function(power) function(simulated, observed) sum(abs(simulated - observed)^power)
+  # The method, its arguments, and other values of them.
+  cases <- list(
+    list(abc_mcmc, list(distance = distance_l1(), tolerance = 9, start = c(rate = 0.3)), list(
+      tolerance = 10, start = c(rate = 0.31), proposal_sd = 0.1, warmup = 10, replicates = 2,
+      distance = distance_l2()
+    )),
+    list(abc_smc, list(distance = scaled(c(1, 2)), tolerance = c(30, 1), particles = 50), list(
+      distance = scaled(c(1, 2.0001)), distance = scaled("mad"), tolerance = c(29, 1),
+      method = "population"
+    )),
+    list(abc_rejection, list(distance = own(1), tolerance = 30), list(distance = own(2))),
+    list(particle_mcmc, list(filter_particles = 32), list(filter_particles = NULL, chains = 2)),
+    list(synthetic_posterior, list(summaries = "total"), list(summaries = "last_day"))
+  )
+  for (case in cases) {
+    file <- withr::local_tempfile()
+    run <- function(changed = list()) {
+      arguments <- replace(case[[2]], names(changed), changed)
+      do.call(case[[1]], c(list(problem, seed = 1, max_runs = 1001, checkpoint = file), arguments))
+    }
+    tryCatch(suppressWarnings(run()), tempera_error_no_sample = identity)
+    for (i in seq_along(case[[3]])) refused(run(case[[3]][i]), "differs|another problem")
+  }
+})
+
+test_that("a run keeps the scales that its own pilot found", {
+  file <- withr::local_tempfile()
+  distance <- distance_summaries("total", "mad")
+  run <- function() abc_smc(survivors_problem(), distance, 0.5, 50, seed = 1, checkpoint = file)
+  run()
+  saved <- readRDS(file)
+  saved$fit$run$measure$distance$summaries$scales <- 7
+  saveRDS(saved, file)
+  expect_identical(run()$run$measure$distance$summaries$scales, 7)
 })
