@@ -50,8 +50,9 @@ synthetic_posterior <- function(problem, summaries, replicates = NULL, particles
   seed <- resolve_seed(seed)
 
   in_rust <- !is.null(summaries$description)
+  settings <- synthetic_settings(summaries, replicates, particles, call)
   run_sampler(
-    "synthetic", synthetic_settings(summaries, replicates, particles, call), problem,
+    "synthetic", settings, problem,
     measure = if (in_rust) "draws" else summaries_measure(summaries$parts, count),
     class = "tempera_synthetic", method = "Synthetic likelihood posterior",
     shown = list(

@@ -139,6 +139,7 @@ test_that("stored runs that were cut short go on from the work that they hold", 
     after <- quietly(resume(before, max_runs = 1e6))
     if (inherits(before, "tempera_checkpoint")) before <- before$fit
     expect_true(after$finished, label = file)
+    if (grepl("-(table|rejection|point)", file)) expect_false(before$finished, label = file)
     if (inherits(before, "tempera_table")) {
       expect_identical(after$simulations[, seq_along(before$streams)], before$simulations)
       next

@@ -38,14 +38,6 @@ test_that("a stored checkpoint goes on to the posterior", {
   expect_mean_and_sd(resume(file), "rate", exact$mean, exact$sd, tolerance = 0.2)
 })
 
-test_that("stored tables, rejections and searches that were cut short go on to their ends", {
-  for (kind in paste0("unfinished-", c("table", "rejection", "point"))) {
-    unfinished <- readRDS(stored(kind))
-    expect_false(unfinished$finished)
-    expect_true(suppressWarnings(resume(unfinished, max_runs = Inf))$finished)
-  }
-})
-
 test_that("an object of a later format is refused", {
   later <- function(kind) `[[<-`(readRDS(stored(kind)), "format_version", format_version + 1L)
   refused <- function(code) expect_error(code, "Update tempera", class = "tempera_error_format")
