@@ -1,6 +1,7 @@
 # Saves one object of each kind in the format of the installed release, with what that release gave
 # for it, for the tests to read in later versions. Run it from the package's root when there is a
-# new kind or format. It replaces no file.
+# new kind or format. It replaces no file. Install the package first: `load_all()` would store
+# source references with the functions.
 
 library(tempera)
 
