@@ -19,6 +19,11 @@ fingerprint_label <- function(x) {
   type <- typeof(x)
   hash_numbers <- function(x) cli::hash_raw_md5(writeBin(x, raw(), endian = "little"))
   if (is.object(x) && is.atomic(x)) x <- unclass(x)
+  # A long vector is taken in blocks, so that it is never copied whole.
+  if (is.atomic(x) && length(x) > hash_block) {
+    block <- function(first) fingerprint_label(x[first:min(first + hash_block - 1, length(x))])
+    return(paste("blocks", hash_text(vapply(seq(1, length(x), by = hash_block), block, ""))))
+  }
   switch(type,
     integer = ,
     double = paste("number", hash_numbers(as.double(x))),
@@ -33,6 +38,8 @@ fingerprint_label <- function(x) {
     type
   )
 }
+
+hash_block <- 2^20
 
 hash_text <- function(x) {
   sizes <- writeBin(as.vector(nchar(enc2utf8(x), "bytes", keepNA = TRUE)), raw(), endian = "little")

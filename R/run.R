@@ -20,7 +20,8 @@
 #'   atomically, so a killed process or a full disk leaves a good one. If it already holds this very
 #'   run (the same problem, settings and seed, and the same values of the variables that your
 #'   functions read), the run goes on from there, so a script can simply be started again. A file
-#'   that holds anything else is refused. Changes to files, or inside packages, are not noticed.
+#'   that holds anything else is refused. Changes to files, packages or compiled code that your
+#'   functions use are not noticed.
 #' @param ... Must be empty.
 #' @name sampler-arguments
 NULL

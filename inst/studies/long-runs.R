@@ -1,5 +1,5 @@
 # Whether long runs survive kills, interrupts, workers and forks, and what R functions cost.
-# Run with `Rscript long-runs.R` on a Unix machine; it needs callr and future, and two minutes.
+# Run with `Rscript long-runs.R` on a Unix machine; it needs callr and future, and a few minutes.
 
 library(tempera)
 
@@ -31,27 +31,54 @@ define_problem <- quote({
 })
 eval(define_problem)
 
-# One run is killed ten times, once in each tenth of its model runs, and resumed after each. It is
-# watched through its checkpoint, since the time that a run takes varies with the machine's load.
+# Calls `is_enough()` with the runs that a process has saved and the processor time that it has
+# used since, until that is TRUE or the process ends. Unlike the clock, this ignores other load.
+watch <- function(process, file, is_enough) {
+  force(process)
+  written <- file.mtime(file)
+  runs <- NULL
+  while (process$is_alive()) {
+    seconds <- tryCatch(sum(process$get_cpu_times()[1:2]), error = function(error) NA)
+    if (!identical(file.mtime(file), written)) {
+      written <- file.mtime(file)
+      runs <- readRDS(file)$fit$run$ledger$evaluations
+      saved_at <- seconds
+    }
+    if (!is.null(runs) && !is.na(seconds) && is_enough(runs, seconds - saved_at)) break
+    Sys.sleep(0.005)
+  }
+}
+
+# One run is killed ten times, once in each tenth of its length, and goes on after each. Steps
+# differ in length, so an unbroken run is timed first.
 kills <- function(method) {
-  unbroken <- eval(method)
-  file <- tempfile(fileext = ".rds")
-  saved <- function() if (file.exists(file)) readRDS(file)$fit
-  share <- function() sum(saved()$run$ledger$evaluations) / unbroken$run$ledger$evaluations
-  method$checkpoint <- file
-  reached <- numeric()
-  for (goal in (1:10 - 0.5) / 10) {
-    written <- file.mtime(file)
+  unbroken <- suppressWarnings(eval(method))
+  file <- method$checkpoint <- tempfile(fileext = ".rds")
+  durations <- numeric()
+  watch(script(define_problem, method), file, function(runs, seconds) {
+    durations[[as.character(runs)]] <<- seconds
+    FALSE
+  })
+  unlink(file)
+  durations <- durations[as.double(names(durations)) < unbroken$run$ledger$evaluations]
+  step_runs <- as.double(names(durations))
+  starts <- cumsum(durations) - durations
+  fell <- saved <- numeric()
+  for (tenth in 1:10) {
     # Starting the script again and `resume()` take turns.
-    again <- if (length(reached) %% 2 == 0) method else call("resume", file)
-    process <- script(define_problem, again)
-    wait_until(function() !identical(file.mtime(file), written) && share() >= goal, process)
-    Sys.sleep(runif(1, 0, 0.02))
-    if (process$kill() && !saved()$finished) reached <- c(reached, share())
+    process <- script(define_problem, if (tenth %% 2 == 1) method else call("resume", file))
+    watch(process, file, function(runs, seconds) {
+      step <- findInterval(runs, step_runs)
+      fell[tenth] <<- (starts[[step]] + min(seconds, durations[[step]])) / sum(durations)
+      saved[tenth] <<- runs / unbroken$run$ledger$evaluations
+      fell[[tenth]] >= (tenth - 0.5) / 10
+    })
+    if (!process$kill() || readRDS(file)$fit$finished) fell[tenth] <- saved[tenth] <- NA
   }
   sprintf(
-    "%d kills, at %s%% of the runs; identical: %s",
-    length(reached), toString(round(100 * reached)), identical(resume(file), unbroken)
+    "%d kills, at %s%% of the time, with %s%% of the runs saved; identical: %s",
+    sum(!is.na(fell)), toString(round(100 * fell)), toString(round(100 * saved)),
+    identical(suppressWarnings(resume(file)), unbroken)
   )
 }
 

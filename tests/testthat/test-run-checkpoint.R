@@ -97,7 +97,7 @@ test_that("values that a function could tell apart have different hashes", {
     list(1), list(1, 2), list(list(1), 2), list(1, list(2)), matrix(1:4, 2), matrix(1:4, 1),
     factor("a"), factor("b"), quote(a), quote(f(a = 1)), quote(f(b = 1)), quote(x[, 1]),
     quote(x[1, ]), function(a = 1) a, function(a = 2) a, function(b = 1) a, stats::rnorm,
-    stats::rexp, sum, max
+    stats::rexp, sum, max, c(numeric(2^20), 0), c(numeric(2^20), 1)
   )
   expect_equal(anyDuplicated(vapply(values, fingerprint, "")), 0)
   expect_identical(fingerprint(1:3), fingerprint(c(1, 2, 3)))

@@ -26,8 +26,6 @@ pub enum Error {
     /// A sampler cannot go on. The text is a sentence for the user.
     #[error("{0}")]
     Sampler(String),
-    #[error("A run failed.")]
-    Run(Failure),
     #[error("Every run failed.")]
     AllFailed(Vec<FailureCount>),
     #[error("The budget of runs is spent.")]
