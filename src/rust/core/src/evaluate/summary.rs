@@ -1,18 +1,18 @@
 //! Summary statistics of a data set.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::distance::sum_terms;
 
 /// One number from the `length` observations that begin at `start`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Summary {
     pub start: usize,
     pub length: usize,
     pub statistic: Statistic,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Statistic {
     Total,

@@ -1,11 +1,11 @@
 //! The prior families, each as a kernel and a change of scale.
 
 use libm::{log, log1p};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::kernel::Kernel;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     Uniform,
@@ -30,7 +30,7 @@ pub enum Family {
 }
 
 /// A prior as R writes it.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 pub struct Description {
     pub family: Family,
     pub lower: f64,

@@ -9,7 +9,7 @@ use crate::infer::{Context, Sample};
 use crate::stream::Stream;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Likelihood {
     /// The evaluator gives minus its log.

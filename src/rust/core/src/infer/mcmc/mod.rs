@@ -75,7 +75,7 @@ struct Chain {
     estimate: Estimate,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Point {
     parameters: Vec<f64>,
     /// qnorm(prior cdf) of each parameter, on which scale the prior is a standard normal.
@@ -205,7 +205,7 @@ impl Mcmc {
             |batch| self.likelihood.estimate(batch, context),
         )?;
         for verdict in verdicts.into_iter().filter(|verdict| verdict.accepted) {
-            let point = points[verdict.row].clone();
+            let point = std::mem::take(&mut points[verdict.row]);
             self.state.states[verdict.row] = Chain { point, estimate: verdict.outcome };
         }
         Ok(())

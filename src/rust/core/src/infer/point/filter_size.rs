@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::search::{Generation, Search};
+use super::search::Search;
 use crate::Result;
 use crate::evaluate::{Ask, Batch};
 use crate::infer::covariance::dot;
@@ -14,11 +14,11 @@ use crate::weights::weighted_variance;
 
 /// The filter's size for each further batch from the prior, while no draw explains the data.
 const SIZES: [usize; 6] = [128, 128, 128, 512, 2048, 8192];
-/// The number of searches, and of the best points at which the variance is measured.
+/// The number of best points at which the variance is measured.
 const ELITE: usize = 6;
-/// The search ends when this many generations raise the elite's log density by less than one.
-const PATIENCE: usize = 4;
-const MOST_GENERATIONS: usize = 60;
+/// The search ends when this many generations improve their best quarter's log density by under one.
+const PATIENCE: usize = 5;
+const MOST_GENERATIONS: usize = 50;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct FilterSize {
@@ -39,11 +39,11 @@ pub struct State {
     steps: u64,
     /// The batches from the prior that explained nothing.
     misses: usize,
-    searches: Vec<Search>,
+    search: Option<Search>,
     /// Minus the log posterior density of the best points, and their normal scores.
     elite: Vec<(f64, Vec<f64>)>,
-    /// The elite's median after each generation.
-    medians: Vec<f64>,
+    /// After each generation, the least lower quartile of any generation's losses.
+    quartiles: Vec<f64>,
     /// The sizes that were too small to measure the variance at.
     too_small: u32,
     wanted: Option<f64>,
@@ -63,14 +63,14 @@ impl Sampler for FilterSize {
 
     fn step(&mut self, context: &mut Context<'_>) -> Result<Step> {
         self.state.steps += 1;
-        let medians = &self.state.medians;
-        let has_settled = medians.windows(PATIENCE + 1).any(|it| it[0] - it[PATIENCE] < 1.0);
-        if self.points > 0 || has_settled || medians.len() == MOST_GENERATIONS {
+        let quartiles = &self.state.quartiles;
+        let has_settled = quartiles.windows(PATIENCE + 1).any(|it| it[0] - it[PATIENCE] < 1.0);
+        if self.points > 0 || has_settled || quartiles.len() == MOST_GENERATIONS {
             self.measure(context)?;
-        } else if self.state.searches.is_empty() {
-            self.start(context)?;
+        } else if let Some(search) = self.state.search.take() {
+            self.breed(search, context)?;
         } else {
-            self.breed(context)?;
+            self.start(context)?;
         }
         Ok(Step { finished: self.state.wanted.is_some(), ..Step::default() })
     }
@@ -78,7 +78,7 @@ impl Sampler for FilterSize {
 
 impl FilterSize {
     fn streams(&self, count: usize) -> Vec<Stream> {
-        self.seed.slots(self.state.steps, 0).take(count).collect()
+        self.seed.child(0, 0).slots(self.state.steps, 0).take(count).collect()
     }
 
     /// Minus the log posterior density at each point on the normal scale. The best join the elite.
@@ -99,30 +99,33 @@ impl FilterSize {
 
     fn start(&mut self, context: &mut Context<'_>) -> Result<()> {
         let dimension = self.space.dimension();
-        let mut scores = vec![0.0; (12 * dimension).max(48) * dimension];
-        let mut generator = self.seed.child(self.state.steps, 1).generator();
+        let count = (12 * dimension).max(48);
+        let mut scores = vec![0.0; count * dimension];
+        let mut generator = self.seed.child(0, self.state.steps).generator();
         for point in scores.chunks_exact_mut(dimension) {
             self.space.draw(Scale::NormalScore, &mut generator, point);
         }
         self.losses(&scores, context)?;
-        let starts = self.state.elite.iter().cycle().take(ELITE).zip(self.seed.slots(0, 0));
-        let searches = starts.map(|((loss, at), stream)| {
-            Search::new(at.clone(), *loss, vec![0.3; dimension], stream)
+        self.state.search = self.state.elite.first().map(|(loss, best)| {
+            let mut search = Search::new(best.clone(), *loss, vec![0.5; dimension], self.seed);
+            search.parents = (count / 2) as f64;
+            search
         });
-        self.state.searches = searches.collect();
         self.state.misses += usize::from(self.state.elite.is_empty());
         if self.state.misses < SIZES.len() { Ok(()) } else { Err(context.all_failed()) }
     }
 
-    fn breed(&mut self, context: &mut Context<'_>) -> Result<()> {
-        let asked: Vec<Generation> = self.state.searches.iter().map(Search::ask).collect();
-        let scores: Vec<f64> = asked.iter().flat_map(|it| &it.candidates).copied().collect();
-        let losses = self.losses(&scores, context)?;
-        let each = asked.iter().zip(losses.chunks(losses.len() / ELITE));
-        for (search, (generation, losses)) in self.state.searches.iter_mut().zip(each) {
-            search.tell(generation, losses);
-        }
-        self.state.medians.push(self.state.elite[self.state.elite.len() / 2].0);
+    fn breed(&mut self, mut search: Search, context: &mut Context<'_>) -> Result<()> {
+        let generation = search.ask();
+        let mut losses = self.losses(generation.candidates.as_slice(), context)?;
+        search.tell(&generation, &losses);
+        // Such large generations would soon lengthen the step far past the spread of the prior.
+        search.step = search.step.min(1.0);
+        self.state.search = Some(search);
+        // The least loss would be a lucky estimate, which later generations could not beat.
+        losses.sort_by(f64::total_cmp);
+        let least = self.state.quartiles.last().copied().unwrap_or(f64::INFINITY);
+        self.state.quartiles.push(least.min(losses[losses.len() / 4]));
         Ok(())
     }
 

@@ -15,11 +15,14 @@ const PATIENCE: usize = 3;
 pub struct Search {
     pub best: Vec<f64>,
     pub least: f64,
+    /// Half of a generation. More make the search wider, and steadier under noise.
+    pub parents: f64,
     stream: Stream,
     origin: Vec<f64>,
     first_steps: Vec<f64>,
     mean: Vec<f64>,
-    step: f64,
+    /// A multiple of the first steps.
+    pub step: f64,
     /// The matrix that turns standard normal draws into directions, column after column.
     shape: Vec<f64>,
     /// A fading sum of the draws that were selected, whose length steers the step.
@@ -47,8 +50,7 @@ struct Rates {
 }
 
 impl Rates {
-    fn new(dimension: f64) -> Self {
-        let parents = parents(dimension);
+    fn new(dimension: f64, parents: f64) -> Self {
         let raw = (1..=parents as usize).map(|rank| libm::log((parents + 0.5) / rank as f64));
         let total: f64 = raw.clone().sum();
         let weights: Vec<f64> = raw.map(|weight| weight / total).collect();
@@ -60,13 +62,10 @@ impl Rates {
     }
 }
 
-fn parents(dimension: f64) -> f64 {
-    (2.0 + 1.5 * libm::log(dimension)).ceil().max(4.0)
-}
-
 impl Search {
     pub fn new(start: Vec<f64>, loss: f64, steps: Vec<f64>, stream: Stream) -> Self {
         Self {
+            parents: (2.0 + 1.5 * libm::log(start.len() as f64)).ceil().max(4.0),
             origin: start.clone(),
             mean: start.clone(),
             path: vec![0.0; start.len()],
@@ -88,7 +87,7 @@ impl Search {
 
     pub fn ask(&self) -> Generation {
         let dimension = self.mean.len();
-        let count = 2 * parents(dimension as f64) as usize;
+        let count = 2 * self.parents as usize;
         let mut generator = self.stream.child(1, self.generation as u64).generator();
         let draws = DMatrix::from_fn(dimension, count, |_, _| generator.sample(StandardNormal));
         let mut directions = draws.clone();
@@ -125,7 +124,7 @@ impl Search {
 
     fn adapt(&mut self, Generation { draws, directions, .. }: &Generation, ranked: &[usize]) {
         let dimension = self.mean.len();
-        let rates = Rates::new(dimension as f64);
+        let rates = Rates::new(dimension as f64, self.parents);
         let mut path = DVector::from_column_slice(&self.path) * (1.0 - rates.path);
         let gain = (rates.effective_parents * rates.path * (2.0 - rates.path)).sqrt();
         for (&i, weight) in ranked.iter().zip(&rates.weights) {
