@@ -52,14 +52,17 @@ fingerprint_parts <- function(x) {
   if (is.call(x) && identical(x[[1]], quote(`function`))) x <- x[1:3]
   kept <- setdiff(names(attributes(x)), c("srcref", "srcfile", "wholeSrcref", ".Environment"))
   kept <- sort(as.character(kept), method = "radix")
-  inside <- if (is.function(x)) {
-    list(formals(x), body(x))
-  } else if (is.call(x) || is.pairlist(x)) {
-    c(as.list(unclass(x)), names(x)[any(nzchar(names(x)))])
-  } else if (is.list(x) || is.expression(x)) {
-    as.list(unclass(x))
-  }
-  c(list(), inside, kept, attributes(x)[kept])
+  c(list(), inner_parts(x), kept, attributes(x)[kept])
+}
+
+inner_parts <- function(x) {
+  switch(typeof(x),
+    closure = list(formals(x), body(x)),
+    language = ,
+    pairlist = c(as.list(unclass(x)), names(x)[any(nzchar(names(x)))]),
+    list = ,
+    expression = as.list(unclass(x))
+  )
 }
 
 # A function of R, rlang or tempera counts by its name, since an update may reword its code. One

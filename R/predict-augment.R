@@ -1,3 +1,6 @@
+# The observations of a fit, beside what it predicts of them.
+
+# nolint start: object_name_linter.
 #' @rdname fit-tidy
 #' @exportS3Method generics::augment
 augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL, ..., data = NULL,
@@ -37,6 +40,7 @@ augment.tempera_fit <- function(x, conf.level = 0.95, ndraws = NULL, seed = NULL
   added <- sources[setdiff(names(sources), names(rows))]
   data.frame(rows, added, row.names = NULL, check.names = FALSE)
 }
+# nolint end
 
 # The row of `data` that each observation came from.
 data_rows <- function(problem, data, call) {

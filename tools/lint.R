@@ -11,12 +11,21 @@ defined_names <- function(folder) {
   vapply(assignments, function(x) as.character(x[[2]]), "")
 }
 
+# lintr knows a method only in the file of its generic, and elsewhere objects to its name.
+methods <- getNamespaceInfo("tempera", "S3methods")
+methods <- paste(methods[, 1], methods[, 2], sep = ".")
+names_method <- function(lint) {
+  lint$linter %in% c("object_name_linter", "object_length_linter") &&
+    lint$column_number == 1 && sub(" <- .*", "", lint$line) %in% methods
+}
+
 lint_file <- function(file) {
   folder <- regmatches(file, regexpr("^(tools|inst/benchmarks|inst/studies)", file))
   declared <- sapply(unique(defined_names(folder)), function(name) function(...) NULL)
   attach(as.list(declared), name = "scripts", warn.conflicts = FALSE)
   on.exit(detach("scripts"))
-  lintr::lint(file)
+  lints <- lintr::lint(file)
+  lints[!vapply(lints, names_method, NA)]
 }
 
 folders <- c("R", "tests", "tools", "vignettes", "inst", "data-raw")
