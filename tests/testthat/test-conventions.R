@@ -84,7 +84,9 @@ test_that("a parameter's value is edited with $ in silence", {
 })
 
 test_that("an unfinished fit is never said to be at temperature 1 of 1", {
-  caveat <- function(level) fit_caveat(list(finished = FALSE, levels = c(0.1, level)))
+  caveat <- function(level) {
+    fit_caveat(structure(list(finished = FALSE, levels = c(0.1, level)), class = "tempera_fit"))
+  }
   expect_match(caveat(0.99996), "temperature 0.99996 of 1", fixed = TRUE)
   expect_match(caveat(1), "reached the posterior")
 })
