@@ -114,6 +114,15 @@ impl Simulator {
         stages
     }
 
+    /// How many threads a batch of `count` runs is worth, and how many lanes each should have.
+    pub(crate) fn threads_and_lanes(&self, count: usize, workers: &Workers) -> (usize, usize) {
+        let best = self.dynamics.best_lanes();
+        // Lanes within a chunk are free, so a thread is worth having only for a whole one.
+        let share = if best < CHUNK { 1 } else { CHUNK };
+        let threads = workers.threads().min(count.div_ceil(share)).max(1);
+        (threads, best.min(count.div_ceil(threads)))
+    }
+
     /// Hands each run's outcome to a sink, in any order. Each thread makes a sink of its own.
     pub fn run<Sink: FnMut(usize, Outcome<'_>)>(
         &self,
@@ -124,11 +133,7 @@ impl Simulator {
     ) -> Result<()> {
         let count = runs.streams.len();
         self.check_parameters(runs.parameters, count)?;
-        let best = self.dynamics.best_lanes();
-        // Lanes within a chunk are free, so a thread is worth having only for a whole one.
-        let share = if best < CHUNK { 1 } else { CHUNK };
-        let threads = workers.threads().min(count.div_ceil(share)).max(1);
-        let lanes = best.min(count.div_ceil(threads));
+        let (threads, lanes) = self.threads_and_lanes(count, workers);
         let next = AtomicUsize::new(0);
         workers.broadcast(threads, || {
             let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&run| run < count);

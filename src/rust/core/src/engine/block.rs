@@ -6,6 +6,7 @@ use std::cell::Cell;
 use fearless_simd::Level;
 
 use super::method::Stop;
+use super::tape::{Entry, Tapes};
 use super::timeline::Break;
 use super::{Dynamics, Trace};
 use crate::Result;
@@ -51,6 +52,8 @@ pub struct Block<'a> {
     fresh: LaneSet,
     /// Lanes that have paused since the caller was last told.
     paused: LaneSet,
+    /// What each run has done, if a gradient is wanted.
+    pub(super) tapes: Option<Tapes>,
     scratch: Vec<f64>,
     steps: u64,
     next_review: u64,
@@ -78,6 +81,7 @@ impl<'a> Block<'a> {
             apart: LaneSet::default(),
             fresh: LaneSet::default(),
             paused: LaneSet::default(),
+            tapes: None,
             scratch: Vec::new(),
             steps: 0,
             next_review: u64::MAX,
@@ -114,6 +118,9 @@ impl<'a> Block<'a> {
             return Err(Failure::new(Cause::Start, 0, dynamics.first_output, start));
         }
         view.set(rows.clock, lane, start);
+        if let Some(tapes) = &mut self.tapes {
+            tapes.note(view, lane, Entry::Assignment(dynamics.events.len()));
+        }
         dynamics.assign(&dynamics.initial, &self.machine, lane, &mut self.scratch)?;
         (dynamics.states..dynamics.variables).for_each(|at| self.set_variable(lane, at, 0.0));
         let breaks = &mut self.lanes[lane].breaks;
@@ -189,7 +196,14 @@ impl<'a> Block<'a> {
                 self.refresh();
                 continue;
             }
-            for lane in (method.step(self, workers)? & self.moving).iter() {
+            if let Some(tapes) = &mut self.tapes {
+                tapes.begin_step(self.machine.view(), self.moving);
+            }
+            let arrived = method.step(self, workers)?;
+            if let Some(tapes) = &mut self.tapes {
+                tapes.end_step(self.machine.view());
+            }
+            for lane in (arrived & self.moving).iter() {
                 self.arrive(lane);
             }
             self.work += self.dynamics.layout.rows * self.moving.chunks();
@@ -253,6 +267,9 @@ impl<'a> Block<'a> {
         let run = &mut self.lanes[lane];
         while run.breaks[run.next_break].time <= now + dynamics.stops.blur {
             if let Some(event) = run.breaks[run.next_break].event {
+                if let Some(tapes) = &mut self.tapes {
+                    tapes.note(self.machine.view(), lane, Entry::Assignment(event));
+                }
                 let event = &dynamics.events[event];
                 let outcome = dynamics.assign(event, &self.machine, lane, &mut self.scratch);
                 run.failure = run.failure.or(outcome.err());
@@ -262,6 +279,9 @@ impl<'a> Block<'a> {
         let end = run.breaks[run.next_break].time.min(dynamics.stops.end());
         self.machine.view().set(dynamics.rows.piece_time, lane, 0.5 * (now + end));
         self.fresh.insert(lane);
+        if let Some(tapes) = &mut self.tapes {
+            tapes.note(self.machine.view(), lane, Entry::Break { recorded: run.trace.recorded });
+        }
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::lanes::math::{bits, clamp, from_bits, splat};
 use crate::lanes::{Chunk, Floats, LaneSet, Program, Row, View};
 use crate::model::{Expr, Leaf};
 
-const NODES: [f64; 6] = [0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
+pub const NODES: [f64; 6] = [0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
 const A2: [f64; 1] = [0.2];
 const A3: [f64; 2] = [3.0 / 40.0, 9.0 / 40.0];
 const A4: [f64; 3] = [44.0 / 45.0, -56.0 / 15.0, 32.0 / 9.0];
@@ -23,12 +23,13 @@ const A6: [f64; 5] =
     [9017.0 / 3168.0, -355.0 / 33.0, 46732.0 / 5247.0, 49.0 / 176.0, -5103.0 / 18656.0];
 const A7: [f64; 6] =
     [35.0 / 384.0, 0.0, 500.0 / 1113.0, 125.0 / 192.0, -2187.0 / 6784.0, 11.0 / 84.0];
+pub const STAGES: [&[f64]; 6] = [&A2, &A3, &A4, &A5, &A6, &A7];
 #[rustfmt::skip]
 const ERROR: [f64; 7] = [
     71.0 / 57600.0, 0.0, -71.0 / 16695.0, 71.0 / 1920.0, -17253.0 / 339200.0, 22.0 / 525.0, -0.025,
 ];
 /// The weights of the dense output's last term.
-const DENSE: [f64; 7] = [
+pub const DENSE: [f64; 7] = [
     -12715105075.0 / 11282082432.0,
     0.0,
     87487479700.0 / 32700410799.0,
@@ -66,7 +67,7 @@ pub struct DormandPrince {
     pub stages: [Program; 6],
     /// The states, and then the counters.
     pub variables: Vec<Variable>,
-    states: usize,
+    pub states: usize,
     pub switchboard: Option<Switchboard>,
     reads_time: bool,
     pub rtol: f64,

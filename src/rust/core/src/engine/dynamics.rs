@@ -16,8 +16,8 @@ use crate::error::{Cause, Failure, ensure_intact};
 use crate::lanes::{CHUNK, Layout, MAX_CHUNKS, Machine, Program, Row, View};
 use crate::limits::MAX_COUNT;
 use crate::model::{
-    Compiler, Engine, Expr, Graph, Leaf, Network, NodeId, Noise, Simulation, Switches, Translator,
-    Uses, with_empty_shares,
+    Compiler, Engine, Expr, Graph, Leaf, Model, Network, NodeId, Noise, Simulation, Switches,
+    Translator, Uses, with_empty_shares,
 };
 
 /// What a trace holds: these states, and then these counters.
@@ -67,6 +67,7 @@ pub struct Dynamics {
     pub stops: Stops,
     pub(super) layout: Layout,
     pub(super) rows: Rows,
+    pub(super) network: Network,
     pub(super) states: usize,
     pub(super) variables: usize,
     /// The variables that traces hold.
@@ -86,6 +87,24 @@ pub struct Dynamics {
     whole: bool,
 }
 
+/// The model's rates within a piece of a run, and the states of each conserved sum that they read.
+pub(super) fn rates_in_pieces<'g>(
+    graph: &'g Graph,
+    model: &Model,
+    network: &Network,
+    translator: &mut Translator<'g>,
+) -> Result<(Switches<'g>, Vec<Vec<usize>>)> {
+    let mut set_by_events = vec![false; network.states];
+    for &state in model.events.iter().flat_map(|event| &event.states) {
+        ensure_intact(state < network.states, "an event sets a missing compartment")?;
+        set_by_events[state] = true;
+    }
+    let rates = with_empty_shares(graph, &translator.exprs(&model.flows.rate)?);
+    let switches = Switches::find(graph, &rates);
+    let (rates, sums) = network.fix_conserved(graph, &switches.rates, &set_by_events);
+    Ok((Switches { rates, ..switches }, sums))
+}
+
 impl Dynamics {
     pub fn compile(simulation: &Simulation, stops: Stops, tracked: &Tracked) -> Result<Self> {
         let (model, engine) = (&simulation.model, simulation.engine);
@@ -95,20 +114,14 @@ impl Dynamics {
         let variables = compiler.reserve(0);
         (0..network.variables()).for_each(|index| _ = compiler.row_of(Leaf::State(index)));
 
-        let mut set_by_events = vec![false; network.states];
-        for &state in model.events.iter().flat_map(|event| &event.states) {
-            ensure_intact(state < network.states, "an event sets a missing compartment")?;
-            set_by_events[state] = true;
-        }
         let noise = match engine {
             Engine::ChainBinomial { .. } => Noise::Drawn,
             Engine::Gillespie => Noise::Refused,
             _ => Noise::Mean,
         };
         let mut for_rates = Translator::new(&graph, simulation, noise)?;
-        let rates = with_empty_shares(&graph, &for_rates.exprs(&model.flows.rate)?);
-        let mut switches = Switches::find(&graph, &rates);
-        let (rates, sums) = network.fix_conserved(&graph, &switches.rates, &set_by_events);
+        let (mut switches, sums) = rates_in_pieces(&graph, model, &network, &mut for_rates)?;
+        let rates = std::mem::take(&mut switches.rates);
         let piecewise = rates.iter().any(|rate| rate.uses().any(Uses::PIECE));
         let rates = rates.into_iter().map(Expr::regrouped).collect();
 
@@ -176,6 +189,7 @@ impl Dynamics {
             rows,
             states: network.states,
             variables: network.variables(),
+            network,
             tracked,
             records_stops: method.records_stops(),
             method,

@@ -50,6 +50,11 @@ pub trait Method: Send + Sync {
         false
     }
 
+    /// The rows that decide a step, states first, unless they are the block's own states.
+    fn step_inputs(&self) -> Option<Vec<Row>> {
+        None
+    }
+
     /// The width past which a block gains nothing.
     fn most_lanes(&self) -> usize {
         usize::MAX

@@ -3,6 +3,7 @@
 //! Each lane has its own clock. A `Method` takes one step in every lane at once; the `Block` around
 //! it handles a lane alone when it reaches an output time, a switch or an event.
 
+mod adjoint;
 mod block;
 mod crossing;
 mod dormand_prince;
@@ -11,6 +12,9 @@ mod gillespie;
 mod jump_limits;
 mod method;
 mod ode;
+mod pass;
+mod reverse_step;
+mod rewind;
 mod rounding;
 mod sparse;
 mod stepped;
@@ -18,10 +22,14 @@ mod stiff;
 mod sum_tree;
 mod supply;
 mod switchboard;
+mod tape;
 mod timeline;
 mod trace;
 mod troughs;
 
+pub use adjoint::Adjoint;
 pub use block::{Block, Path};
 pub use dynamics::{Dynamics, Tracked};
+pub use rewind::Rewinder;
+pub use tape::Tape;
 pub use trace::{Stops, Trace};

@@ -213,6 +213,11 @@ impl Method for Ode {
         (steps + steps.clamp(FIRST_REVIEW, 16 * FIRST_REVIEW)).min(MAX_STEPS)
     }
 
+    fn step_inputs(&self) -> Option<Vec<Row>> {
+        let states = self.explicit.variables[..self.explicit.states].iter().map(|it| it.value);
+        Some(states.chain(self.explicit.switchboard.iter().flat_map(|it| it.settings())).collect())
+    }
+
     fn records_stops(&self) -> bool {
         true
     }

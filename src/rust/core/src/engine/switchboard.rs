@@ -65,6 +65,14 @@ pub enum Finding {
     Overshot(f64),
 }
 
+/// Just past its threshold, the formula for one side may be negative or undefined.
+pub fn usable_amounts<'g>(switched: Vec<Expr<'g>>, written: Vec<Expr<'g>>) -> Vec<Expr<'g>> {
+    let usable = switched.into_iter().zip(written).map(|(switched, written)| {
+        if switched == written { written } else { switched.combine(Op::RateOr, written) }
+    });
+    usable.collect()
+}
+
 impl Switchboard {
     /// The switches in the model's rates, if any, and what each flow then moves.
     pub fn compile<'g>(
@@ -125,11 +133,13 @@ impl Switchboard {
             chatter: compiler.reserve(1),
             pull: compiler.row_of(Leaf::Pull),
         };
-        // Just past its threshold, the formula for one side may be negative or undefined.
-        let safe = switched.into_iter().zip(amounts).map(|(switched, written)| {
-            if switched == written { written } else { switched.combine(Op::RateOr, written) }
-        });
-        (Some(board), safe.collect())
+        (Some(board), usable_amounts(switched, amounts))
+    }
+
+    /// The rows of the switches, then of the stairs, and then of the ties.
+    pub fn settings(&self) -> impl Iterator<Item = Row> {
+        let values = self.switches.iter().map(|switch| switch.value);
+        values.chain(self.stairs.iter().copied()).chain(self.switches.iter().map(|it| it.tie))
     }
 
     /// Forgets the lane's last run.

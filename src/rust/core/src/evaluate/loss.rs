@@ -43,6 +43,28 @@ impl Loss {
     pub fn total(&self, fitted: &[f64], observed: &[f64]) -> f64 {
         self.kind.finish(self.terms(fitted, observed).sum())
     }
+
+    /// The derivative of the loss, which is `total`, by each fitted value.
+    pub fn slopes(
+        &self,
+        fitted: &[f64],
+        observed: &[f64],
+        total: f64,
+    ) -> impl Iterator<Item = f64> {
+        let count = observed.len() as f64;
+        let rows = fitted.iter().zip(observed).zip(&self.weights);
+        rows.map(move |((&fitted, &observed), &weight)| {
+            let gap = fitted - observed;
+            match self.kind {
+                _ if weight == 0.0 => 0.0,
+                LossKind::Nll => -weight,
+                _ if gap == 0.0 => 0.0,
+                LossKind::Sse => weight * 2.0 * gap,
+                LossKind::Rmse => weight * gap / (count * total),
+                LossKind::Mae => weight * gap.signum() / count,
+            }
+        })
+    }
 }
 
 impl LossKind {

@@ -2,6 +2,7 @@
 
 pub mod distance;
 mod evaluator;
+mod gradient;
 pub mod loss;
 mod measure;
 mod model;

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
+use super::gradient::Reverse;
 use super::loss::LossKind;
 use super::{Abilities, Batch, Evaluations, Evaluator, Measure};
 use crate::error::{Failure, ensure_intact};
@@ -55,14 +56,15 @@ impl ReplicateSummary {
 }
 
 pub struct ModelEvaluator<'a> {
-    simulator: Simulator,
-    data: Data,
+    pub(super) simulator: Simulator,
+    pub(super) data: Data,
     /// The stage of each observation.
     stages: Vec<usize>,
-    measure: Measure,
+    pub(super) measure: Measure,
+    pub(super) reverse: Reverse,
     replicates: Option<Replicates>,
     stop_early: bool,
-    workers: &'a Workers,
+    pub(super) workers: &'a Workers,
 }
 
 impl<'a> ModelEvaluator<'a> {
@@ -79,11 +81,11 @@ impl<'a> ModelEvaluator<'a> {
             matches!(measure, Measure::Draws | Measure::Distance(_) | Measure::Filter { .. });
         let replicates = replicates.filter(|_| simulation.engine.is_stochastic() && !is_fresh);
         let data = Data::new(observed, &simulator.observer);
-        let stages = simulator.observation_stages();
-        Ok(Self { simulator, data, stages, measure, replicates, stop_early, workers })
+        let (stages, reverse) = (simulator.observation_stages(), Reverse::new(simulation));
+        Ok(Self { simulator, data, stages, measure, reverse, replicates, stop_early, workers })
     }
 
-    fn readout(&self) -> Readout<'_> {
+    pub(super) fn readout(&self) -> Readout<'_> {
         match &self.measure {
             Measure::Draws | Measure::Distance(_) => Readout::Draws,
             Measure::Arguments => Readout::Arguments,
@@ -239,7 +241,7 @@ impl Evaluator for ModelEvaluator<'_> {
 }
 
 /// Room for a batch's values. A failed allocation would otherwise abort the process.
-fn not_numbers(width: usize, runs: usize) -> Result<Vec<f64>> {
+pub(super) fn not_numbers(width: usize, runs: usize) -> Result<Vec<f64>> {
     check_size(width, runs)?;
     let mut values = Vec::new();
     values.try_reserve_exact(width * runs).map_err(|_| Error::out_of_memory(width * runs))?;

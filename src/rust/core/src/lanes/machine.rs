@@ -3,7 +3,7 @@
 use fearless_simd::{Level, prelude::*};
 use rand_distr::{Distribution, Gamma};
 
-use super::math::{clamp, exp, expm1, ln, ln1p, splat};
+use super::math::{clamp, digamma, exp, expm1, ln, ln1p, splat};
 use super::random::LaneGenerator;
 use super::trigonometry::{sine, sine_of_half_turns};
 use super::{CHUNK, Chunk, Floats, Instruction, Layout, Mask, Op, Program, Row, View, counts};
@@ -92,6 +92,12 @@ impl<'a> Machine<'a> {
                 (is_rate(b * c) | !a.simd_eq(0.0)).select(b * c, splat(simd, 0.0))
             }),
             Op::RateOr => lanewise!(|a, b| is_rate(a).select(a, b)),
+            Op::Carry => {
+                lanewise!(|a, b| (a.simd_eq(0.0) | b.simd_eq(0.0)).select(splat(simd, 0.0), a * b))
+            }
+            Op::Advance => {
+                lanewise!(|a, b, c| (a + b * c).simd_lt(0.0).select(splat(simd, 0.0), a + b * c))
+            }
             Op::Blend => lanewise!(|a, b, c| {
                 a.simd_eq(0.0).select(c, a.simd_eq(1.0).select(b, a * b + (1.0 - a) * c))
             }),
@@ -105,6 +111,7 @@ impl<'a> Machine<'a> {
             Op::Expm1 => lanewise!(|a| expm1(a)),
             Op::Log => lanewise!(|a| ln(a)),
             Op::Log1p => lanewise!(|a| ln1p(a)),
+            Op::Digamma => lanewise!(|a| digamma(a)),
             Op::Sin => lanewise!(|a| sine::<S, false>(a)),
             Op::Cos => lanewise!(|a| sine::<S, true>(a)),
             Op::SinPi | Op::CosPi => lanewise!(|a| sine_of_half_turns(a, op == Op::CosPi)),

@@ -1,9 +1,10 @@
-//! `exp` and `ln` across lanes, to within two ulps.
+//! `exp` and `ln` across lanes, to within two ulps, and the digamma function.
 
-use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::f64::consts::{LN_2, LOG2_E, PI, SQRT_2};
 
 use fearless_simd::prelude::*;
 
+use super::trigonometry::sine_of_half_turns;
 use super::{Bits, Floats};
 
 /// ln 2 in two parts. The first has 21 zero bits at its end, so its whole multiples are exact.
@@ -151,4 +152,28 @@ pub fn ln1p<S: Simd>(x: Floats<S>) -> Floats<S> {
     // What the sum lost to rounding, to first order. It is NaN at -1 and at infinity.
     let lost = (x - (sum - 1.0)) / sum;
     ln(sum) + lost.is_nan().select(splat(x.simd, 0.0), lost)
+}
+
+/// The derivative of ln Gamma, from its asymptotic series at x + 10.
+#[inline(always)]
+pub fn digamma<S: Simd>(x: Floats<S>) -> Floats<S> {
+    const SERIES: [f64; 7] =
+        [1. / 12., -1. / 120., 1. / 252., -1. / 240., 1. / 132., -691. / 32760., 1. / 12.];
+    let is_reflected = x.simd_lt(0.0);
+    let z = is_reflected.select(1.0 - x, x);
+    // 1 / z + ... + 1 / (z + 9), in pairs from both ends.
+    let ends = z * (z + 9.0);
+    let mut pairs = 1.0 / ends;
+    for offset in [8.0, 14.0, 18.0, 20.0] {
+        pairs += 1.0 / (ends + offset);
+    }
+    let inverse = 1.0 / (z + 10.0);
+    let square = inverse * inverse;
+    let series = inverse * 0.5 + square * polynomial(square, &SERIES);
+    let value = ln(z + 10.0) - series - pairs * (z * 2.0 + 9.0);
+    if !is_reflected.any_true() {
+        return value;
+    }
+    let cotangent = sine_of_half_turns(x, true) / sine_of_half_turns(x, false);
+    is_reflected.select(value - cotangent * PI, value)
 }

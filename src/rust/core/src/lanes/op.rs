@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use super::dispatch;
-use super::math::splat;
+use super::math::{digamma, splat};
 use super::trigonometry::sine_of_half_turns;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,6 +37,7 @@ pub enum Op {
     Sign,
     Gamma,
     Lgamma,
+    Digamma,
     /// Limits its operand to between 0 and 1.
     Ramp,
     /// The divisor of a share, which is then 0 in an empty group.
@@ -62,12 +63,16 @@ pub enum Op {
     Atan2,
     /// The first operand if it can be a rate, and otherwise the second.
     RateOr,
+    /// A product that is 0 if either factor is, though the other be infinite or NaN.
+    Carry,
     IfElse,
     /// From (share, a, b): that share of a and the rest of b. A part with no share may be NaN.
     Blend,
     Mul3,
     /// From (source, a, b): the rate a b, or 0 if that is unusable and the source is empty.
     Outflow,
+    /// From (state, time, slope): the state after that time, and at least 0.
+    Advance,
     /// A draw, from (size, chance, ln(1 - chance)).
     Binomial,
     /// A draw, from its mean.
@@ -168,6 +173,13 @@ impl Op {
             Op::Gamma if a == 0.0 => f64::NAN,
             Op::Gamma => libm::tgamma(a),
             Op::Lgamma => libm::lgamma(a),
+            Op::Digamma => {
+                dispatch!(fearless_simd::Level::baseline(), simd => digamma(splat(simd, a))[0])
+            }
+            Op::Carry if a == 0.0 || b == 0.0 => 0.0,
+            Op::Carry => a * b,
+            Op::Advance if a + b * c < 0.0 => 0.0,
+            Op::Advance => a + b * c,
             Op::Ramp => a.clamp(0.0, 1.0),
             Op::OneIfZero => a + f64::from(a == 0.0),
             Op::Knot => table.partition_point(|&knot| knot <= a).saturating_sub(1) as f64,

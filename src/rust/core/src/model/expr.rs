@@ -109,6 +109,11 @@ impl<'g> Expr<'g> {
         self.number(0.0).below(self)
     }
 
+    /// The product, or 0 if either factor is 0.
+    pub fn carry(self, other: impl Operand<'g>) -> Expr<'g> {
+        self.combine(Op::Carry, other)
+    }
+
     pub fn choose(self, yes: impl Operand<'g>, no: impl Operand<'g>) -> Expr<'g> {
         self.graph.apply(Op::IfElse, &[self, yes.beside(self), no.beside(self)])
     }

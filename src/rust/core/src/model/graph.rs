@@ -35,6 +35,8 @@ pub enum Leaf {
     Known(usize),
     Incidence(usize),
     Cumulative(usize),
+    /// Any other value that a gradient's programs are given.
+    Given(usize),
 }
 
 /// What an expression depends on.
@@ -168,6 +170,17 @@ impl Graph {
             nodes.len() as u32 - 1
         });
         Expr { graph: self, id }
+    }
+
+    /// `roots` with each leaf replaced by what `new` gives for it, if anything.
+    pub fn substitute<'g>(
+        &'g self,
+        roots: &[Expr<'g>],
+        new: impl Fn(Leaf) -> Option<Expr<'g>>,
+    ) -> Vec<Expr<'g>> {
+        self.fold(roots, |expr, parts: &[Expr<'g>]| {
+            expr.leaf().and_then(&new).unwrap_or_else(|| expr.with_operands(parts))
+        })
     }
 
     /// The expressions that `roots` need, operands first.

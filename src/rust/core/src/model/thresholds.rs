@@ -57,10 +57,8 @@ impl<'g> Thresholds<'g> {
     /// `roots` with a switch held at 0 and at 1.
     pub fn on_each_side(&self, roots: &[Expr<'g>], switch: usize) -> [Vec<Expr<'g>>; 2] {
         [0.0, 1.0].map(|side| {
-            self.graph.fold(roots, |expr, parts: &[Expr<'g>]| match expr.leaf() {
-                Some(Leaf::Switch(at)) if at == switch => expr.number(side),
-                _ => expr.with_operands(parts),
-            })
+            let held = |leaf| (leaf == Leaf::Switch(switch)).then(|| self.graph.constant(side));
+            self.graph.substitute(roots, held)
         })
     }
 

@@ -15,6 +15,7 @@ use crate::model::{
 };
 
 /// Where a leaf's value comes from at each of a panel's times.
+#[derive(Clone)]
 pub(crate) enum Source {
     /// A tracked variable.
     Level(usize),
@@ -31,6 +32,7 @@ pub(crate) enum Source {
     Given(Vec<f64>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Series {
     pub output: usize,
     pub family: Family,
@@ -40,12 +42,15 @@ pub(crate) struct Series {
     pub undefined: usize,
 }
 
+#[derive(Clone)]
 pub(crate) struct CompiledPanel {
     pub times: Vec<f64>,
     pub stops: Vec<usize>,
     /// For each window, the stop at which it begins for each time.
     pub windows: Vec<Vec<usize>>,
     pub sources: Vec<(Row, Source)>,
+    /// The leaf of each source.
+    pub leaves: Vec<Leaf>,
     /// Gives three arguments for each series.
     pub program: Program,
     pub series: Vec<Series>,
@@ -60,8 +65,8 @@ pub struct Observer {
 }
 
 /// A panel's expressions, and the times at which its windows begin.
-struct Draft<'g> {
-    arguments: Vec<Expr<'g>>,
+pub(super) struct Draft<'g> {
+    pub arguments: Vec<Expr<'g>>,
     leaves: Vec<Leaf>,
     widths: Vec<f64>,
     /// Minus infinity for the start of the run, and `None` for before it.
@@ -95,7 +100,7 @@ fn window_starts(simulation: &Simulation, times: &[f64], width: f64) -> Vec<Opti
 }
 
 impl<'g> Draft<'g> {
-    fn new(
+    pub fn new(
         graph: &'g Graph,
         translator: &mut Translator<'g>,
         simulation: &Simulation,
@@ -219,6 +224,10 @@ impl Observer {
                     }
                 });
             let stop_of = |start: &Option<f64>| start.map_or(0, |start| stops.at(start));
+            let (leaves, sources) = (draft.leaves.iter())
+                .filter_map(|&leaf| Some((source(leaf)?, leaf)))
+                .map(|(source, leaf)| (leaf, (compiler.row_of(leaf), source)))
+                .unzip();
             panels.push(CompiledPanel {
                 times: panel.times.clone(),
                 stops: panel.times.iter().map(|&time| stops.at(time)).collect(),
@@ -227,10 +236,8 @@ impl Observer {
                     .iter()
                     .map(|starts| starts.iter().map(stop_of).collect())
                     .collect(),
-                sources: (draft.leaves.iter())
-                    .filter_map(|&leaf| Some((source(leaf)?, leaf)))
-                    .map(|(source, leaf)| (compiler.row_of(leaf), source))
-                    .collect(),
+                sources,
+                leaves,
                 program: compiler.program(&draft.arguments),
                 series: series.collect(),
                 noise_key: panel.noise_key.unwrap_or(panels.len()) as u64,

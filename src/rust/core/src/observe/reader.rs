@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Fills the rows of a panel's sums, with one of `times` in each lane.
-    fn add_up(
+    pub(super) fn add_up(
         &self,
         panel: &CompiledPanel,
         sums: &mut [SlidingSum],
