@@ -19,7 +19,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    fn node(&mut self, name: &str, value: f64, operands: &[NodeId]) -> NodeId {
+    pub fn node(&mut self, name: &str, value: f64, operands: &[NodeId]) -> NodeId {
         let graph = &mut self.model.graph;
         graph.operation.push(graph.operations.len());
         graph.operations.push(name.into());

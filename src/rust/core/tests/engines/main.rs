@@ -5,6 +5,8 @@
 mod builder;
 mod draws;
 mod exact;
+mod fitted_models;
+mod gradients;
 mod kernels;
 mod oracle;
 mod random_models;

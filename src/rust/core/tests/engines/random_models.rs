@@ -15,15 +15,15 @@ const DT: f64 = 0.5;
 const ODE: Engine = Engine::Ode { rtol: 1e-9, atol: 1e-9 };
 
 #[derive(Clone, Copy, Default)]
-struct Features {
-    forcing: bool,
+pub struct Features {
+    pub forcing: bool,
     /// Flows whose rate ignores their source.
-    blind_flows: bool,
+    pub blind_flows: bool,
     /// Populations large enough for the rejection samplers.
-    large: bool,
+    pub large: bool,
 }
 
-fn random_model(generator: &mut Generator, features: Features) -> Builder {
+pub fn random_model(generator: &mut Generator, features: Features) -> Builder {
     let mut model = Builder::default();
     let most = if features.large { 3000 } else { 12 };
     let states: Vec<_> = (0..generator.random_range(2..6))
