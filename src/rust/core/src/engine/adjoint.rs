@@ -6,9 +6,7 @@ use super::pass::{Assembler, Pairs, Pass};
 use super::reverse_step::{Leaves, ReverseStep, by_gap, is_number};
 use crate::Result;
 use crate::lanes::{Instruction, Layout, Op, Program, Row};
-use crate::model::{
-    Engine, Expr, Graph, Leaf, Noise, Simulation, Translator, Uses, rates_of_change,
-};
+use crate::model::{Engine, Expr, Graph, Leaf, Noise, Simulation, Translator, Uses, speeds};
 
 pub(super) struct Rows {
     /// The first of the derivatives by the states, and the first of the steps' seeds.
@@ -53,6 +51,11 @@ impl Adjoint {
         let at_start = graph.substitute(&initial, |leaf| (leaf == Leaf::Time).then_some(start));
         let rates = switches.rates.into_iter().map(Expr::regrouped).collect();
 
+        let schedule = model.events.iter().flat_map(|event| [Some(event.time), event.every]);
+        let schedule = translator.exprs(&schedule.flatten().collect::<Vec<_>>())?;
+        let mut breaks = schedule.iter().chain(&switches.jumps).chain([&start]);
+        let breaks_move = breaks.any(|it| it.uses().any(Uses::PARAMETER));
+
         let mut assembler = Assembler::new(graph);
         let first = assembler.compiler.reserve(0);
         let leaves = Leaves {
@@ -60,7 +63,7 @@ impl Adjoint {
             seeds: dynamics.tracked.iter().map(|_| [(); _].map(|()| assembler.given())).collect(),
             sums: sums.iter().map(|sum| graph.sum(sum.iter().map(|&at| at_start[at]))).collect(),
             size: assembler.given(),
-            by_ends: dynamics.timeline.varies().then(|| [(); 2].map(|()| assembler.given())),
+            by_ends: breaks_move.then(|| [(); 2].map(|()| assembler.given())),
             crossed: assembler.given(),
         };
         let step = match simulation.engine {
@@ -163,8 +166,7 @@ fn switch_seeds<'g>(
     };
     let jumps: Vec<_> = jumps.iter().copied().filter(|jump| jump.op().is_some()).collect();
     let gaps: Vec<_> = jumps.iter().map(gap).collect();
-    let speeds =
-        rates_of_change(graph, &gaps, |leaf| graph.constant(f64::from(leaf == Leaf::Time)));
+    let speeds = speeds(graph, &gaps, |_| graph.constant(0.0));
     let changes = at(&jumps, time - 2.0 * blur).into_iter().zip(at(&jumps, time + 2.0 * blur));
     let mut unclaimed = by_time;
     let seeds = changes.zip(at(&speeds, time)).map(|((before, after), speed)| {

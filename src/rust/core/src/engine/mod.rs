@@ -9,6 +9,7 @@ mod crossing;
 mod dormand_prince;
 mod dynamics;
 mod gillespie;
+mod implicit;
 mod jump_limits;
 mod method;
 mod ode;

@@ -22,18 +22,17 @@ pub struct Pass {
 impl Pass {
     /// Changes nothing in other lanes.
     pub fn run(&self, machine: &Machine<'_>, lanes: LaneSet) {
-        let view = machine.view().first(lanes.chunks());
-        if lanes.is_empty() {
-            return;
-        }
+        let Some(first) = lanes.touched_chunks().next() else { return };
+        let view = machine.view().part(first, lanes.chunks() - first);
         machine.run(&self.program, view);
         dispatch!(machine.level, simd => {
-            for (at, (&target, &result)) in self.targets.iter().zip(&self.program.results).enumerate() {
+            let pairs = self.targets.iter().zip(&self.program.results);
+            for (at, (&target, &result)) in pairs.enumerate() {
                 let (targets, results) = (view.row(target), view.row(result));
                 for chunk in 0..view.chunks() {
                     let (old, new) = (targets[chunk].load(simd), results[chunk].load(simd));
                     let new = if at < self.replaced { new } else { old + new };
-                    targets[chunk].store(lanes.mask(simd, chunk).select(new, old));
+                    targets[chunk].store(lanes.mask(simd, first + chunk).select(new, old));
                 }
             }
         })

@@ -1,12 +1,13 @@
 //! One step of a deterministic engine, as expressions, and the pass that goes back through it.
 
 use super::dormand_prince::{DENSE, NODES, STAGES};
+use super::implicit::Implicit;
 use super::method::Parts;
 use super::pass::{Assembler, Pairs, Pass};
 use super::switchboard::usable_amounts;
 use super::{Dynamics, supply};
 use crate::lanes::{Op, Row};
-use crate::model::{Expr, Graph, Leaf, Thresholds, rates_of_change};
+use crate::model::{Expr, Graph, Leaf, Thresholds, speeds};
 
 /// What a step is told of each tracked variable: the derivatives by the five terms of its dense
 /// output, and for a counter, by a count just after the step begins and just before it ends.
@@ -31,6 +32,7 @@ pub struct ReverseStep {
     /// The rows of a tape's inputs.
     pub inputs: Vec<Row>,
     pub crossings: Option<Crossings>,
+    pub implicit: Option<Implicit>,
 }
 
 /// Where rates jump with the state, the time of the jump moves with the state before it.
@@ -74,6 +76,7 @@ impl ReverseStep {
             pass: assembler.pass(replace, changes.chain(add).collect()),
             inputs: states.iter().map(|&state| assembler.row(state)).collect(),
             crossings: None,
+            implicit: None,
         }
     }
 
@@ -87,7 +90,8 @@ impl ReverseStep {
         let (mut amounts, can_empty) = supply::within_inflow(&parts);
         let states: Vec<_> = (0..dynamics.states).map(|at| parts.variable(at)).collect();
         let (mut inputs, mut gaps) = (states.clone(), Vec::new());
-        if let Some((found, switched)) = Thresholds::find(graph, &parts.rates, &amounts) {
+        if let Some((mut found, switched)) = Thresholds::find(graph, &parts.rates, &amounts) {
+            let switched = with_sliding(&parts, &mut found, &switched);
             let (switches, stairs) = (0..found.gaps.len(), 0..found.stairs.len());
             let settings = switches.clone().map(Leaf::Switch).chain(stairs.map(Leaf::Stair));
             inputs.extend(settings.chain(switches.map(Leaf::Tie)).map(|leaf| graph.leaf(leaf)));
@@ -150,14 +154,46 @@ impl ReverseStep {
         if leaves.by_ends.is_none() && !gaps.is_empty() {
             replace.push((by_from, by_ends[0]));
         }
+        let counters =
+            leaves.weights(dynamics, &[], 1).map(|(at, by)| (slopes[0][at], by)).collect();
         let by_time = by_from + gain(&leaves.adjoints, 5, &slopes[0]);
         Self {
             pass: assembler.pass(replace, add),
             inputs: inputs.iter().map(|&input| assembler.row(input)).collect(),
             crossings: (!gaps.is_empty())
                 .then(|| Crossings::new(assembler, leaves, gaps, &slopes[0], by_time)),
+            implicit: Some(Implicit::compile(
+                assembler,
+                (&leaves.adjoints, size),
+                &slopes[0][..states.len()],
+                counters,
+            )),
         }
     }
+}
+
+/// While a run slides along a threshold, its switch is whatever keeps the gap still, and so moves
+/// with the state and the parameters. One that acts only on the gap's curvature is held fixed.
+fn with_sliding<'g>(
+    parts: &Parts<'_, 'g>,
+    found: &mut Thresholds<'g>,
+    amounts: &[Expr<'g>],
+) -> Vec<Expr<'g>> {
+    let (graph, mut values) = (parts.graph, Vec::new());
+    let speeds = speeds(graph, &found.gaps, |at| graph.linear(parts.network.change(at, amounts)));
+    for (at, speed) in speeds.into_iter().enumerate() {
+        let held = graph.leaf(Leaf::Switch(at));
+        values.push(held);
+        if found.switches_in(speed).contains(&at) {
+            let [off, on] = found.on_each_side(&[speed], at).map(|side| side[0]);
+            let slides = (held * (held.number(1.0) - held)).is_positive();
+            values[at] = slides.choose((off / (off - on)).map(Op::Ramp), held);
+        }
+    }
+    graph.substitute(
+        amounts,
+        |leaf| if let Leaf::Switch(at) = leaf { Some(values[at]) } else { None },
+    )
 }
 
 impl Crossings {
@@ -171,10 +207,7 @@ impl Crossings {
     ) -> Self {
         let (graph, (signs, gaps)): (_, (Vec<_>, Vec<_>)) =
             (assembler.graph, gaps.into_iter().unzip());
-        let speeds = rates_of_change(graph, &gaps, |leaf| match leaf {
-            Leaf::State(state) => slopes[state],
-            _ => graph.constant(f64::from(leaf == Leaf::Time)),
-        });
+        let speeds = speeds(graph, &gaps, |state| slopes[state]);
         let seeds = gaps.into_iter().zip(speeds).enumerate().map(|(number, (gap, speed))| {
             (gap, is_number(leaves.crossed, number).carry(by_gap(by_time, speed)))
         });

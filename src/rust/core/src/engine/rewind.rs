@@ -3,7 +3,8 @@
 //! Lanes go back a piece at a time, and wait for each other at breaks, so that the work of a break
 //! is shared. Each lane's arithmetic is its own all the same.
 
-use super::reverse_step::SEEDS;
+mod load;
+
 use super::tape::{Entry, Tape, Tapes};
 use super::{Adjoint, Block, Dynamics, Trace};
 use crate::Result;
@@ -90,11 +91,6 @@ impl<'a> Rewinder<'a> {
         (&run.trace, run.failure, seeds)
     }
 
-    /// Whether the stiff solver took over a run. Such a run cannot be rewound.
-    pub fn is_stiff(&self, lane: usize) -> bool {
-        self.block.apart.contains(lane)
-    }
-
     /// Gives `add` each lane's derivative by the parameter at each place that the dynamics read.
     pub fn rewind(&mut self, lanes: LaneSet, mut add: impl FnMut(usize, usize, f64)) -> Result<()> {
         let (adjoint, view) = (self.adjoint, self.machine.view().first(lanes.chunks()));
@@ -147,7 +143,7 @@ impl<'a> Rewinder<'a> {
 
     fn rewind_piece(&mut self, all: LaneSet) -> Result<()> {
         let (adjoint, rows) = (self.adjoint, &self.adjoint.rows);
-        let is_step = |entry| matches!(entry, Entry::Step { .. });
+        let is_step = |entry| matches!(entry, Entry::Step { .. } | Entry::Implicit { .. });
         let stepping = self.select(all, all, is_step)?;
         for lane in stepping.iter() {
             let piece_time = self.tapes().last(lane).map_or(f64::NAN, |last| last.1[1]);
@@ -157,14 +153,18 @@ impl<'a> Rewinder<'a> {
         rows.by_ends.inspect(|ends| self.machine.view().fill(ends[0], 0.0));
         let (mut lanes, mut taken) = (stepping, 0);
         while !lanes.is_empty() {
-            if taken % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1 {
-                self.workers.check()?;
-            }
             if taken > 0 {
                 self.rewind_crossings(lanes);
             }
-            lanes.iter().for_each(|lane| self.load_step(lane));
-            adjoint.step.pass.run(&self.machine, lanes);
+            let mut stiff = LaneSet::default();
+            for lane in lanes.iter() {
+                stiff.insert_if(lane, matches!(self.load_step(lane), Entry::Implicit { .. }));
+            }
+            if !stiff.is_empty() || taken % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1 {
+                self.workers.check()?;
+            }
+            adjoint.step.pass.run(&self.machine, lanes - stiff);
+            adjoint.step.implicit.iter().for_each(|implicit| implicit.run(&self.machine, stiff));
             if let Some([_, by_end]) = rows.by_ends.filter(|_| taken == 0) {
                 let view = self.machine.view();
                 for lane in lanes.iter() {
@@ -199,75 +199,6 @@ impl<'a> Rewinder<'a> {
         crossings.pass.run(&self.machine, crossing);
     }
 
-    /// Goes back past the stops from `first` on, which recorded the state as it now stands.
-    #[inline(always)]
-    fn pass_stops(&mut self, lane: usize, first: usize) {
-        let (dynamics, view) = (self.block.dynamics, self.machine.view());
-        let (stops, tracked) = (dynamics.stops.count(), dynamics.tracked());
-        let seeds = &self.seeds[lane * tracked * stops..];
-        for stop in (first..self.passed[lane]).rev() {
-            let states = dynamics.tracked.iter().take_while(|&&at| at < dynamics.states);
-            for (place, &state) in states.enumerate() {
-                let adjoint = view.cell(self.adjoint.rows.adjoints.after(state), lane);
-                adjoint.update(|sum| sum + seeds[place * stops + stop]);
-            }
-            self.passed[lane] = stop;
-        }
-    }
-
-    /// Takes a step off a lane's tape and into its rows, with the seeds of the stops within it.
-    #[inline(always)]
-    fn load_step(&mut self, lane: usize) {
-        let (dynamics, rows) = (self.block.dynamics, &self.adjoint.rows);
-        let (stops, Some((Entry::Step { to }, from))) = (&dynamics.stops, self.load(lane)) else {
-            unreachable!("the lane was chosen for its step")
-        };
-        let mut stop = self.passed[lane];
-        while stops.time(stop - 1) >= to - stops.blur {
-            stop -= 1;
-        }
-        self.pass_stops(lane, stop);
-        let (view, count) = (self.machine.view(), stops.count());
-        view.set(rows.size, lane, to - from);
-        let seeds = self.seeds[lane * dynamics.tracked() * count..].chunks(count);
-        let tracked = dynamics.tracked.iter().zip(seeds).enumerate();
-        if !dynamics.records_stops {
-            for (place, (_, seeds)) in tracked {
-                view.set(rows.seeds.after(SEEDS * place + 1), lane, seeds[stop]);
-            }
-            return;
-        }
-        self.weights.clear();
-        while stops.time(self.passed[lane] - 1) > from + stops.blur {
-            self.passed[lane] -= 1;
-            let share = (stops.time(self.passed[lane]) - from) / (to - from);
-            let both = share * (1.0 - share);
-            self.weights.push([share, both, both * share, both * both]);
-        }
-        for (place, (&variable, seeds)) in tracked {
-            let within = self.weights.iter().zip(seeds[..stop].iter().rev());
-            let own = match variable < dynamics.states {
-                true => state_seeds(within),
-                false => counter_seeds(within, seeds[stop]),
-            };
-            (0..SEEDS).for_each(|at| view.set(rows.seeds.after(SEEDS * place + at), lane, own[at]));
-        }
-    }
-
-    /// Takes an entry off a lane's tape, and puts its time and inputs in the rows.
-    #[inline(always)]
-    fn load(&mut self, lane: usize) -> Option<(Entry, f64)> {
-        let (view, tapes) = (self.machine.view(), self.block.tapes.as_mut()?);
-        let (entry, [time, _], inputs) = tapes.last(lane)?;
-        let (states, settings) = inputs.split_at(self.block.dynamics.states);
-        let (state_rows, setting_rows) = self.adjoint.step.inputs.split_at(states.len());
-        state_rows.iter().zip(states).for_each(|(&row, state)| view.set(row, lane, state.max(0.0)));
-        setting_rows.iter().zip(settings).for_each(|(&row, &value)| view.set(row, lane, value));
-        view.set(self.adjoint.rows.time, lane, time);
-        tapes.pop(lane);
-        Some((entry, time))
-    }
-
     fn rewind_break(&mut self, all: LaneSet) -> Result<()> {
         let (adjoint, rows) = (self.adjoint, &self.adjoint.rows);
         self.workers.check()?;
@@ -297,32 +228,4 @@ impl<'a> Rewinder<'a> {
         }
         Ok(())
     }
-}
-
-/// A state is read from its curve at each stop.
-#[inline(always)]
-fn state_seeds<'s>(stops: impl Iterator<Item = (&'s [f64; 4], &'s f64)>) -> [f64; SEEDS] {
-    let mut seeds = [0.0; SEEDS];
-    for (weights, seed) in stops {
-        seeds[0] += seed;
-        (0..4).for_each(|term| seeds[1 + term] += seed * weights[term]);
-    }
-    seeds
-}
-
-/// A counter's rise between two stops belongs to the later. `last` is the seed of the first stop
-/// beyond the step.
-#[inline(always)]
-fn counter_seeds<'s>(
-    stops: impl Iterator<Item = (&'s [f64; 4], &'s f64)>,
-    last: f64,
-) -> [f64; SEEDS] {
-    let (mut seeds, mut later) = ([0.0; SEEDS], (&[1.0, 0.0, 0.0, 0.0], last));
-    for (weights, &seed) in stops {
-        (0..4).for_each(|term| seeds[1 + term] += later.1 * (later.0[term] - weights[term]));
-        later = (weights, seed);
-    }
-    (0..4).for_each(|term| seeds[1 + term] += later.1 * later.0[term]);
-    (seeds[5], seeds[6]) = (later.1, last);
-    seeds
 }

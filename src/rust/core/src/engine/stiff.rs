@@ -7,6 +7,7 @@ use super::dormand_prince::{STRETCH, short_of};
 use super::method::{Stop, explosion};
 use super::ode::Ode;
 use super::switchboard::Finding;
+use super::tape::{Entry, Tapes};
 use super::troughs::LOOSENESS;
 use super::{Block, Dynamics};
 use crate::error::{Cause, Failure};
@@ -249,6 +250,42 @@ impl<'a> StiffSolver<'a> {
         (change, if is_finite { error } else { f64::MAX })
     }
 
+    fn registers(&self) -> Vec<f64> {
+        (0..self.dynamics.layout.rows as u32)
+            .map(|row| self.machine.view().get(Row(row), 0))
+            .collect()
+    }
+
+    /// Notes a step, cut at its stops. Explicit steps of no length give the slopes at its ends.
+    fn tape(
+        &self,
+        (tapes, lane): (&mut Tapes, usize),
+        registers: &mut [f64],
+        (from, to): (f64, f64),
+        [change, bend, twist]: [&Vector; 3],
+    ) {
+        let stops = &self.dynamics.stops;
+        let mut note = |entry: Entry, start: f64, end: f64| {
+            let share = (0.5 * (start + end) - from) / (to - from);
+            for (at, variable) in self.ode.explicit.variables.iter().enumerate() {
+                let rise = share * (change[at] + (1.0 - share) * (bend[at] + share * twist[at]));
+                registers[variable.value.0 as usize] = self.values[at] + rise;
+            }
+            registers[self.dynamics.rows.clock.0 as usize] = start;
+            tapes.note_from(lane, entry, |row| registers[row.0 as usize]);
+        };
+        note(Entry::Step { to: from }, from, from);
+        let within = (stops.at(from) + 1..).map(|stop| stops.time(stop));
+        let mut start = from;
+        for end in within.take_while(|&time| time < to - stops.blur).chain([to]) {
+            note(Entry::Implicit { to: end }, start, end);
+            start = end;
+        }
+        if to == self.target {
+            note(Entry::Step { to }, to, to);
+        }
+    }
+
     /// Takes the lane to its target, recording the stops on the way.
     pub fn solve(
         mut self,
@@ -288,10 +325,14 @@ impl<'a> StiffSolver<'a> {
             let step = (self.time, if arrives { self.target } else { self.time + size });
             let mut values = &self.values + &change;
             values.rows_mut(dynamics.states, length - dynamics.states).fill(0.0);
+            let mut registers = block.tapes.as_ref().map(|_| self.registers());
             if self.overshoots(step.1, size, &values) {
                 continue;
             }
             let [bend, twist] = DENSE_WEIGHTS.map(|weights| blend(&stages, &weights, length));
+            if let (Some(tapes), Some(registers)) = (&mut block.tapes, &mut registers) {
+                self.tape((tapes, lane), registers, step, [&change, &bend, &twist]);
+            }
             let curve = |place: usize, term: usize| {
                 let at = dynamics.tracked[place];
                 [self.values[at], change[at], bend[at], twist[at], 0.0][term]

@@ -12,7 +12,7 @@ use super::crossing::Cubic;
 use super::method::Parts;
 use super::troughs::LOOSENESS;
 use crate::lanes::{CHUNK, LaneSet, Machine, Op, Program, Row, View, dispatch};
-use crate::model::{Expr, Leaf, Thresholds, rates_of_change};
+use crate::model::{Expr, Leaf, Thresholds, speeds};
 
 /// How far past a threshold a step may end, in units of the relative tolerance times a usual step.
 const OVERSHOOT: f64 = 0.1;
@@ -84,12 +84,9 @@ impl Switchboard {
         let Some((mut found, switched)) = Thresholds::find(graph, &parts.rates, &amounts) else {
             return (None, amounts);
         };
-        let rate_of = |leaf: Leaf| match leaf {
-            Leaf::State(state) => graph.linear(network.change(state, &switched)),
-            _ => graph.constant(f64::from(leaf == Leaf::Time)),
-        };
-        let slopes = rates_of_change(graph, &found.gaps, rate_of);
-        let bends = rates_of_change(graph, &slopes, rate_of);
+        let slope_of = |state: usize| graph.linear(network.change(state, &switched));
+        let slopes = speeds(graph, &found.gaps, slope_of);
+        let bends = speeds(graph, &slopes, slope_of);
         let pairs = found.gaps.iter().zip(&slopes).flat_map(|(&gap, &slope)| [gap, slope]);
         let watch = compiler.program(&pairs.chain(found.stairs.clone()).collect::<Vec<_>>());
         let (pull, mut coupled) = (graph.leaf(Leaf::Pull), false);

@@ -16,6 +16,10 @@ pub enum Entry {
     Step {
         to: f64,
     },
+    /// A part of the stiff solver's step, with no stop inside. Its inputs are those at its middle.
+    Implicit {
+        to: f64,
+    },
     /// An event by its number, or after those, the initial state.
     Assignment(usize),
     /// A piece begins, after any events, with this many stops recorded.
@@ -81,13 +85,14 @@ impl Tapes {
 
     /// Writes a lane's next entry without counting it. Returns whether it is wanted.
     #[inline(always)]
-    fn draft(&mut self, view: View<'_>, lane: usize, entry: Entry) -> bool {
+    fn draft(&mut self, lane: usize, entry: Entry, value: impl Fn(Row) -> f64) -> bool {
         let tape = &mut self.lanes[lane];
         if tape.count >= tape.limit {
             return false;
         }
         let (kind, detail, rows) = match entry {
             Entry::Step { to } => (0.0, to, &self.step_inputs[..]),
+            Entry::Implicit { to } => (3.0, to, &self.step_inputs[..]),
             Entry::Assignment(number) => (1.0, number as f64, &self.states[..]),
             Entry::Break { recorded } => (2.0, recorded as f64, &[][..]),
         };
@@ -97,22 +102,29 @@ impl Tapes {
         }
         tape.oldest = tape.count.saturating_sub(self.mask);
         let (head, inputs) = tape.values[first..][..self.width].split_at_mut(HEAD);
-        let times = [self.clock, self.piece_time].map(|row| view.get(row, lane));
+        let times = [self.clock, self.piece_time].map(&value);
         head.copy_from_slice(&[kind, detail, times[0], times[1]]);
-        inputs.iter_mut().zip(rows).for_each(|(input, &row)| *input = view.get(row, lane));
+        inputs.iter_mut().zip(rows).for_each(|(input, &row)| *input = value(row));
         true
     }
 
     #[inline(never)]
     pub fn note(&mut self, view: View<'_>, lane: usize, entry: Entry) {
-        self.lanes[lane].count += usize::from(self.draft(view, lane, entry));
+        self.note_from(lane, entry, |row| view.get(row, lane));
+    }
+
+    /// Adds an entry from other registers than the lane's, in place of any step begun.
+    pub fn note_from(&mut self, lane: usize, entry: Entry, value: impl Fn(Row) -> f64) {
+        self.stepping.remove(lane);
+        self.lanes[lane].count += usize::from(self.draft(lane, entry, value));
     }
 
     #[inline(never)]
     pub fn begin_step(&mut self, view: View<'_>, lanes: LaneSet) {
         self.stepping = LaneSet::default();
         for lane in lanes.iter() {
-            let is_wanted = self.draft(view, lane, Entry::Step { to: f64::NAN });
+            let is_wanted =
+                self.draft(lane, Entry::Step { to: f64::NAN }, |row| view.get(row, lane));
             self.stepping.insert_if(lane, is_wanted);
         }
     }
@@ -143,6 +155,7 @@ impl Tapes {
         let entry = match values[0] {
             0.0 => Entry::Step { to: values[1] },
             1.0 => Entry::Assignment(values[1] as usize),
+            3.0 => Entry::Implicit { to: values[1] },
             _ => Entry::Break { recorded: values[1] as usize },
         };
         Some((entry, [values[2], values[3]], &values[HEAD..self.width]))

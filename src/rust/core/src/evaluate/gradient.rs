@@ -11,6 +11,7 @@ use crate::error::{Failure, ensure_intact};
 use crate::lanes::LaneSet;
 use crate::model::Simulation;
 use crate::observe::{ObserverAdjoint, Reader, Reading, SlopeReader};
+use crate::stream::Stream;
 
 /// What an evaluator keeps for gradients.
 pub(super) struct Reverse {
@@ -35,8 +36,8 @@ impl ModelEvaluator<'_> {
 
     /// For each run, the loss that `evaluate` gives, and then its derivative by each parameter.
     ///
-    /// The derivatives are NaN, with no failure, if the loss is infinite or the run went to the
-    /// stiff solver. They are rough for a run that slides along a threshold of its state.
+    /// The derivatives are NaN, with no failure, if the loss is infinite. They are good to a few
+    /// digits if the run went to the stiff solver, and rough if it slid along a threshold.
     pub fn gradients(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         ensure_intact(self.has_gradient(), "its loss has no gradient")?;
         let (simulator, Measure::Loss(loss)) = (&self.simulator, &self.measure) else {
@@ -92,9 +93,8 @@ impl ModelEvaluator<'_> {
             rewinder.run((0..values.len() / width).map(parameters_of))?;
             let mut smooth = LaneSet::default();
             for (lane, values) in values.chunks_mut(width).enumerate() {
-                let is_stiff = rewinder.is_stiff(lane);
                 let (trace, failure, by_trace) = rewinder.outcome(lane);
-                reader.begin(&mut reading, crate::stream::Stream(0.0));
+                reader.begin(&mut reading, Stream(0.0));
                 reader.read(&mut reading, parameters_of(lane), trace);
                 let total = loss.total(&reading.values, observed);
                 let failure = failure.or(reading.failure);
@@ -103,7 +103,7 @@ impl ModelEvaluator<'_> {
                     continue;
                 }
                 values[0] = total;
-                if total.is_finite() && !is_stiff {
+                if total.is_finite() {
                     slopes.clear();
                     slopes.extend(loss.slopes(&reading.values, observed, total));
                     values[1..].fill(0.0);

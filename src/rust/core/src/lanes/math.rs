@@ -161,16 +161,17 @@ pub fn digamma<S: Simd>(x: Floats<S>) -> Floats<S> {
         [1. / 12., -1. / 120., 1. / 252., -1. / 240., 1. / 132., -691. / 32760., 1. / 12.];
     let is_reflected = x.simd_lt(0.0);
     let z = is_reflected.select(1.0 - x, x);
-    // 1 / z + ... + 1 / (z + 9), in pairs from both ends.
-    let ends = z * (z + 9.0);
-    let mut pairs = 1.0 / ends;
+    // 1 / z + ... + 1 / (z + 9), in pairs from both ends, over one denominator that must not overflow.
+    let near = clamp(z, 0.0, 1e20);
+    let ends = near * (near + 9.0);
+    let (mut above, mut below) = (splat(x.simd, 1.0), ends);
     for offset in [8.0, 14.0, 18.0, 20.0] {
-        pairs += 1.0 / (ends + offset);
+        (above, below) = (above * (ends + offset) + below, below * (ends + offset));
     }
     let inverse = 1.0 / (z + 10.0);
     let square = inverse * inverse;
     let series = inverse * 0.5 + square * polynomial(square, &SERIES);
-    let value = ln(z + 10.0) - series - pairs * (z * 2.0 + 9.0);
+    let value = ln(z + 10.0) - series - above / below * (near * 2.0 + 9.0);
     if !is_reflected.any_true() {
         return value;
     }

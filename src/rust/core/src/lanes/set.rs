@@ -35,6 +35,11 @@ impl LaneSet {
         Self(tops).iter().map(|lane| lane / CHUNK)
     }
 
+    #[inline(always)]
+    pub fn in_chunk(self, chunk: usize) -> Self {
+        Self(self.0 & (0xFF << (chunk * CHUNK)))
+    }
+
     /// A chunk's worth of the set's lanes, with the first repeated if there are too few, and the
     /// rest of the set.
     #[inline(always)]

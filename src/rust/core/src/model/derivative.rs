@@ -7,16 +7,18 @@ use rustc_hash::FxHashMap;
 use super::{Expr, Graph, Leaf, Uses};
 use crate::lanes::Op;
 
-/// How fast each root changes while each leaf changes at `rate_of` it. Steps count as flat.
-pub fn rates_of_change<'g>(
+/// How fast each root changes with time, while each state has `slope_of` it. Steps count as flat.
+pub fn speeds<'g>(
     graph: &'g Graph,
     roots: &[Expr<'g>],
-    rate_of: impl Fn(Leaf) -> Expr<'g>,
+    slope_of: impl Fn(usize) -> Expr<'g>,
 ) -> Vec<Expr<'g>> {
     let zero = graph.constant(0.0);
     graph.fold(roots, |expr, rates: &[Expr<'g>]| {
-        if let Some(leaf) = expr.leaf() {
-            return rate_of(leaf);
+        if let Some(Leaf::State(state)) = expr.leaf() {
+            return slope_of(state);
+        } else if let Some(leaf) = expr.leaf() {
+            return graph.constant(f64::from(leaf == Leaf::Time));
         } else if rates.iter().all(|&rate| rate == zero) {
             return zero;
         } else if let Some(terms) = expr.terms() {
@@ -107,6 +109,7 @@ fn partial<'g>(expr: Expr<'g>, parts: &[Expr<'g>], at: usize) -> Option<Expr<'g>
             share_of(a, at == 1)
         }
         (Op::IfElse, 1 | 2) => share_of(a.choose(1.0, 0.0), at == 1),
+        (Op::Blend, 0) => b - parts[2],
         (Op::Blend, 1 | 2) => share_of(a, at == 1),
         (Op::Min, _) => share_of(a.below(b), at == 0),
         (Op::Max, _) => share_of(b.below(a), at == 0),

@@ -17,7 +17,7 @@ mod translate;
 
 pub use bounds::ranges;
 pub use compile::Compiler;
-pub use derivative::{pull_back, rates_of_change};
+pub use derivative::{pull_back, speeds};
 pub use description::*;
 pub use empty::{may_be_unusable, with_empty_shares};
 pub use expr::Expr;

@@ -27,8 +27,9 @@ pub fn density_slopes<'g>(family: Family, y: Expr<'g>, [a, b, c]: [Expr<'g>; 3])
         Family::None => [zero; 3],
         Family::Poisson => [y.carry(one / a) - 1.0, zero, zero],
         Family::NegBinomial => {
-            let excess = a / b;
-            let pull = (y / b + 1.0) / (excess + 1.0);
+            // The size is usually the same at all times, so its inverse is taken once.
+            let excess = a * (one / b);
+            let pull = (y * (one / b) + 1.0) / (excess + 1.0);
             let by_size = rising_slope(b, y) - excess.map(Op::Log1p) + pull * excess;
             [y.carry(one / a) - pull, by_size, zero]
         }
@@ -71,7 +72,7 @@ pub fn density_slopes<'g>(family: Family, y: Expr<'g>, [a, b, c]: [Expr<'g>; 3])
 /// The derivative by s of ln(s (s + 1) ... (s + n - 1) / s^n). Where s is large, the difference
 /// of two digammas would be all rounding, so it comes from Stirling's series.
 fn rising_slope<'g>(s: Expr<'g>, n: Expr<'g>) -> Expr<'g> {
-    let (ratio, inverse) = (n / s, s.number(1.0) / (s + n));
+    let (ratio, inverse) = (n * (s.number(1.0) / s), s.number(1.0) / (s + n));
     let series = ratio.map(Op::Log1p) - ratio
         + ratio * inverse * ((ratio + 2.0) * inverse * (1.0 / 12.0) + 0.5);
     let exact = (s + n).map(Op::Digamma) - s.map(Op::Digamma) - ratio;

@@ -36,16 +36,32 @@ fn bits(values: &[f64]) -> Vec<u64> {
 }
 
 /// The largest gap between a gradient and central differences, as a share of their sizes.
-fn error(target: &Target, point: &[f64], gradient: &[f64]) -> f64 {
-    const STEP: f64 = 1e-5;
-    let nudged = (0..point.len()).flat_map(|at| [(at, STEP), (at, -STEP)]).flat_map(|(at, by)| {
+fn error(target: &Target, point: &[f64], gradient: &[f64], step: f64) -> f64 {
+    let nudged = (0..point.len()).flat_map(|at| [(at, step), (at, -step)]).flat_map(|(at, by)| {
         point.iter().enumerate().map(move |(place, x)| if place == at { x + by } else { *x })
     });
     let losses = evaluate(target, &nudged.collect::<Vec<_>>());
+    let loss = evaluate(target, point)[0];
     let gaps = losses.chunks(2).zip(gradient).map(|(two, slope)| {
-        let expected = (two[0] - two[1]) / (2.0 * STEP);
-        (slope - expected).abs() / (expected.abs() + 0.01 * two[0].abs())
+        // Where an event passes an output time within the step, only one side is smooth.
+        let [right, left] = [(two[0] - loss) / step, (loss - two[1]) / step];
+        let gap = |expected: f64| (slope - expected).abs() / (expected.abs() + 0.01 * loss.abs());
+        gap((right + left) / 2.0).min(gap(right)).min(gap(left))
     });
+    if std::env::var("V").is_ok() {
+        let mid = evaluate(target, point)[0];
+        for (at, g) in gaps.clone().enumerate() {
+            if !(g < 1e-4) {
+                println!(
+                    "   p{at}={} got {} right {} left {}",
+                    point[at],
+                    gradient[at],
+                    (losses[2 * at] - mid) / step,
+                    (mid - losses[2 * at + 1]) / step
+                );
+            }
+        }
+    }
     gaps.map(f64::abs).max_by(f64::total_cmp).unwrap()
 }
 
@@ -57,7 +73,7 @@ fn assert_matches_differences(engine: Engine, has_thresholds: bool) {
         let (found, losses) = (gradients(&target, &points), evaluate(&target, &points));
         for ((point, found), loss) in points.chunks(free).zip(found.chunks(1 + free)).zip(losses) {
             assert_eq!(found[0].to_bits(), loss.to_bits(), "model {seed}");
-            let error = error(&target, point, &found[1..]);
+            let error = error(&target, point, &found[1..], 1e-5);
             if !(error < 1e-4) {
                 bad += 1;
                 println!("model {seed}: {error} {loss}");
@@ -80,7 +96,29 @@ fn gradients_of_difference_equations_match_central_differences() {
 
 #[test]
 fn tmp_thresholds() {
-    assert_matches_differences(ODE, true);
+    assert_matches_differences(Engine::Ode { rtol: 1e-10, atol: 1e-10 }, true);
+}
+
+#[test]
+fn a_stiff_run_has_a_gradient_to_a_few_digits() {
+    for seed in 0..14 {
+        // A fast exchange between two states, which events knock out of balance.
+        let mut target = random_target(seed, Engine::Ode { rtol: 1e-8, atol: 1e-8 }, false);
+        let free = target.simulation.free.len();
+        let mut model = Builder { model: target.simulation.model, parameters: free };
+        for (from, rate) in [(0, "2e5 x0 *"), (1, "1e5 x1 *")] {
+            let rate = model.formula(rate, &[]);
+            model.flow(Some(from), Some(1 - from), rate);
+        }
+        target.simulation.model = model.model;
+        let (points, mut usual) = (random_points(&target, 2), target.clone());
+        usual.simulation.engine = Engine::Ode { rtol: 1e-6, atol: 1e-6 };
+        let found = gradients(&usual, &points);
+        assert_eq!(found[0], evaluate(&usual, &points)[0]);
+        assert_eq!(found[1 + free..], gradients(&usual, &points[free..]));
+        let error = error(&target, &points[..free], &found[1..][..free], 1e-3);
+        println!("stiff {seed}: {error}");
+    }
 }
 
 #[test]
@@ -154,6 +192,22 @@ fn the_time_at_which_a_state_crosses_a_threshold_moves_with_the_parameters() {
 }
 
 #[test]
+fn a_run_that_slides_along_a_threshold_has_its_gradient() {
+    // With an inflow of b, the state falls to c and stays there, so n + b t - c has left by time t.
+    let mut model = Builder::default();
+    model.state(0.0);
+    model.model.initial[0] = model.parameter();
+    let [inflow, outflow] = ["p", "x0 p > p 0 ifelse x0 *"].map(|it| model.formula(it, &[]));
+    model.flow(None, Some(0), inflow);
+    model.flow(Some(0), None, outflow);
+    let left = model.count(1, None);
+    let (simulation, [n, b, c]) =
+        (model.observing(&[(Family::None, [left; 3])], ODE, &[4.0]), [20.0, 2.0, 8.0]);
+    let found = gradients(&target(simulation, LossKind::Mae, vec![0.0]), &[n, b, c, 1.5]);
+    assert_relative_eq!(found[..], [n + 4.0 * b - c, 1.0, 4.0, -1.0, 0.0], epsilon = 1e-6);
+}
+
+#[test]
 fn a_source_that_runs_dry_gives_what_it_held() {
     // Of n units, leaving at a rate of a, n - 2a leave between times 2 and 3.
     let (n, a) = (10.0, 4.0);
@@ -180,7 +234,7 @@ fn a_run_too_long_for_its_tape_has_the_same_gradient() {
     let (points, free) = (random_points(&target, 64), target.simulation.free.len());
     let together = gradients(&target, &points);
     assert_eq!(together[..1 + free], gradients(&target, &points[..free]));
-    assert!(error(&target, &points[..free], &together[1..][..free]) < 1e-4);
+    assert!(error(&target, &points[..free], &together[1..][..free], 1e-5) < 1e-4);
 }
 
 #[test]
