@@ -132,7 +132,7 @@ impl Dynamics {
             compiler: &mut compiler,
             network: &network,
             rates,
-            moment: 1e6 * stops.blur,
+            moment: stops.moment(),
         };
         let tracked: Vec<usize> =
             tracked.states.iter().copied().chain(network.states..network.variables()).collect();

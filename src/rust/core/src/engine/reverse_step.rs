@@ -49,7 +49,13 @@ fn parts<'a, 'g>(
     rates: Vec<Expr<'g>>,
 ) -> Parts<'a, 'g> {
     let (graph, compiler) = (assembler.graph, &mut assembler.compiler);
-    let mut parts = Parts { graph, compiler, network: &dynamics.network, rates };
+    let mut parts = Parts {
+        graph,
+        compiler,
+        network: &dynamics.network,
+        rates,
+        moment: dynamics.stops.moment(),
+    };
     parts.rates = supply::none_from_empty(&parts);
     parts
 }

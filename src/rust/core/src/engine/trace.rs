@@ -79,6 +79,11 @@ impl Stops {
         self.blur / 256.0
     }
 
+    /// A time that is negligible beside the length of a run.
+    pub fn moment(&self) -> f64 {
+        1e6 * self.blur
+    }
+
     /// The last stop at or before `time`.
     pub fn at(&self, time: f64) -> usize {
         self.padded.partition_point(|&stop| stop <= time + self.blur) - 1

@@ -37,7 +37,8 @@ impl ModelEvaluator<'_> {
     /// For each run, the loss that `evaluate` gives, and then its derivative by each parameter.
     ///
     /// The derivatives are NaN, with no failure, if the loss is infinite. They are good to a few
-    /// digits if the run went to the stiff solver, and rough if it slid along a threshold.
+    /// per cent if the run went to the stiff solver. They are rough if it swung about a threshold,
+    /// or drew on an empty source that was being refilled.
     pub fn gradients(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         ensure_intact(self.has_gradient(), "its loss has no gradient")?;
         let (simulator, Measure::Loss(loss)) = (&self.simulator, &self.measure) else {
