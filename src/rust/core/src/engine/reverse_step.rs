@@ -6,7 +6,7 @@ use super::method::Parts;
 use super::pass::{Assembler, Pairs, Pass};
 use super::switchboard::usable_amounts;
 use super::{Dynamics, supply};
-use crate::lanes::{Op, Row};
+use crate::lanes::{Op, Program, Row};
 use crate::model::{Expr, Graph, Leaf, Thresholds, speeds};
 
 /// What a step is told of each tracked variable: the derivatives by the five terms of its dense
@@ -41,6 +41,8 @@ pub struct Crossings {
     pub pass: Pass,
     /// For each threshold, the input that shows it: a switch, a stair, or a state that runs dry.
     pub signs: Vec<usize>,
+    /// Gives the time since each gap closed, at its present speed.
+    pub distances: Program,
 }
 
 fn parts<'a, 'g>(
@@ -101,7 +103,8 @@ impl ReverseStep {
             let (switches, stairs) = (0..found.gaps.len(), 0..found.stairs.len());
             let settings = switches.clone().map(Leaf::Switch).chain(stairs.map(Leaf::Stair));
             inputs.extend(settings.chain(switches.map(Leaf::Tie)).map(|leaf| graph.leaf(leaf)));
-            let own = leaves.with_sums(graph, &[found.gaps, found.stairs].concat());
+            let edges = found.stairs.iter().map(|&value| value - (value + 0.5).map(Op::Floor));
+            let own = leaves.with_sums(graph, &[found.gaps, edges.collect()].concat());
             gaps.extend((states.len()..).zip(own));
             amounts = usable_amounts(switched, amounts);
         }
@@ -214,6 +217,9 @@ impl Crossings {
         let (graph, (signs, gaps)): (_, (Vec<_>, Vec<_>)) =
             (assembler.graph, gaps.into_iter().unzip());
         let speeds = speeds(graph, &gaps, |state| slopes[state]);
+        let distances: Vec<_> =
+            gaps.iter().zip(&speeds).map(|(&gap, &speed)| gap / speed).collect();
+        let distances = assembler.compiler.program(&distances);
         let seeds = gaps.into_iter().zip(speeds).enumerate().map(|(number, (gap, speed))| {
             (gap, is_number(leaves.crossed, number).carry(by_gap(by_time, speed)))
         });
@@ -222,7 +228,7 @@ impl Crossings {
         add.extend(
             states.filter_map(|(at, &it)| Some((it, *by.get(&graph.leaf(Leaf::State(at)))?))),
         );
-        Self { pass: assembler.pass(Vec::new(), add), signs }
+        Self { pass: assembler.pass(Vec::new(), add), signs, distances }
     }
 }
 

@@ -182,19 +182,31 @@ impl<'a> Rewinder<'a> {
         let (step, view) = (&self.adjoint.step, self.machine.view());
         let (Some(crossings), Some(tapes)) = (&step.crossings, &self.block.tapes) else { return };
         let (states, mut crossing) = (self.block.dynamics.states, LaneSet::default());
+        let mut changes = Vec::new();
         for (lane, (.., inputs)) in lanes.iter().filter_map(|it| Some((it, tapes.last(it)?))) {
             let has_changed = |&at: &usize| match (inputs[at], view.get(step.inputs[at], lane)) {
                 (before, after) if at < states => before > 0.0 && after <= 0.0,
                 // A run that has been sliding leaves its threshold with no jump in its rates.
                 (before, after) => before != after && before.fract() == 0.0,
             };
-            let Some(number) = crossings.signs.iter().position(has_changed) else { continue };
-            (states..inputs.len()).for_each(|at| view.set(step.inputs[at], lane, inputs[at]));
-            if crossings.signs[number] < states {
-                view.set(step.inputs[crossings.signs[number]], lane, LAST_DROP);
+            let signs = crossings.signs.iter().enumerate().filter(|sign| has_changed(sign.1));
+            let known = changes.len();
+            changes.extend(signs.map(|(number, _)| (lane, number)));
+            if changes.len() > known {
+                crossing.insert(lane);
+                (states..inputs.len()).for_each(|at| view.set(step.inputs[at], lane, inputs[at]));
             }
-            view.set(self.adjoint.rows.crossed, lane, number as f64);
-            crossing.insert(lane);
+        }
+        for &(lane, number) in changes.iter().filter(|it| crossings.signs[it.1] < states) {
+            view.set(step.inputs[crossings.signs[number]], lane, LAST_DROP);
+        }
+        // One crossing renumbers the switches of every stair, so the nearest is taken for the cause.
+        self.machine.run(&crossings.distances, view.first(crossing.chunks()));
+        let distance =
+            |it: &(usize, usize)| view.get(crossings.distances.results[it.1], it.0).abs();
+        for own in changes.chunk_by(|a, b| a.0 == b.0) {
+            let nearest = own.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+            nearest.inspect(|it| view.set(self.adjoint.rows.crossed, it.0, it.1 as f64));
         }
         crossings.pass.run(&self.machine, crossing);
     }

@@ -36,8 +36,8 @@ impl Builder {
                 (_, ("x", state)) => self.node("state", state.parse().unwrap(), &[]),
                 (_, ("$", place)) => nodes[place.parse::<usize>().unwrap()],
                 _ => {
-                    let is_binary =
-                        ["min", "max"].contains(&word) || !word.contains(char::is_alphabetic);
+                    let is_binary = ["min", "max", "atan2", "per_capita"].contains(&word)
+                        || !word.contains(char::is_alphabetic);
                     let arity = if word == "ifelse" { 3 } else { 1 + usize::from(is_binary) };
                     let operands = stack.split_off(stack.len() - arity);
                     self.call(word, &operands)
@@ -126,6 +126,8 @@ pub fn random_target(seed: usize, engine: Engine, has_thresholds: bool) -> Targe
         "$1 p * $1 p 0.4 * 0.8 + > +",
         // The branch not taken is NaN.
         "t 1.2 > t 1 - p * sqrt 0.3 ifelse",
+        // As the stages of a compartment share a rate that is not a multiple of it.
+        "x0 x1 + 0.1 + sqrt p * x0 x1 + 0.5 + per_capita",
         "p lgamma x0 0.1 * p + gamma log + plogis",
     ];
     let thresholds = ["x0 p 5 * > p 0.7 ifelse", "x1 p 3 + / floor 0.1 * 0.5 +"];

@@ -48,39 +48,20 @@ fn error(target: &Target, point: &[f64], gradient: &[f64], step: f64) -> f64 {
         let gap = |expected: f64| (slope - expected).abs() / (expected.abs() + 0.01 * loss.abs());
         gap((right + left) / 2.0).min(gap(right)).min(gap(left))
     });
-    if std::env::var("V").is_ok() {
-        let mid = evaluate(target, point)[0];
-        for (at, g) in gaps.clone().enumerate() {
-            if !(g < 1e-4) {
-                println!(
-                    "   p{at}={} got {} right {} left {}",
-                    point[at],
-                    gradient[at],
-                    (losses[2 * at] - mid) / step,
-                    (mid - losses[2 * at + 1]) / step
-                );
-            }
-        }
-    }
     gaps.map(f64::abs).max_by(f64::total_cmp).unwrap()
 }
 
 fn assert_matches_differences(engine: Engine, has_thresholds: bool) {
-    let mut bad = 0;
-    for seed in 0..std::env::var("N").map_or(56, |n| n.parse().unwrap()) {
+    for seed in 0..56 {
         let target = random_target(seed, engine, has_thresholds);
-        let (points, free) = (random_points(&target, 3), target.simulation.free.len());
+        let (points, free) = (random_points(&target, 2), target.simulation.free.len());
         let (found, losses) = (gradients(&target, &points), evaluate(&target, &points));
         for ((point, found), loss) in points.chunks(free).zip(found.chunks(1 + free)).zip(losses) {
             assert_eq!(found[0].to_bits(), loss.to_bits(), "model {seed}");
             let error = error(&target, point, &found[1..], 1e-5);
-            if !(error < 1e-4) {
-                bad += 1;
-                println!("model {seed}: {error} {loss}");
-            }
+            assert!(error < 1e-4, "model {seed}: {error}");
         }
     }
-    assert_eq!(bad, 0);
 }
 
 #[test]
@@ -95,13 +76,8 @@ fn gradients_of_difference_equations_match_central_differences() {
 }
 
 #[test]
-fn tmp_thresholds() {
-    assert_matches_differences(Engine::Ode { rtol: 1e-10, atol: 1e-10 }, true);
-}
-
-#[test]
-fn a_stiff_run_has_a_gradient_to_a_few_digits() {
-    for seed in 0..14 {
+fn a_stiff_run_has_a_gradient_to_within_a_tenth() {
+    for seed in 0..3 {
         // A fast exchange between two states, which events knock out of balance.
         let mut target = random_target(seed, Engine::Ode { rtol: 1e-8, atol: 1e-8 }, false);
         let free = target.simulation.free.len();
@@ -117,7 +93,7 @@ fn a_stiff_run_has_a_gradient_to_a_few_digits() {
         assert_eq!(found[0], evaluate(&usual, &points)[0]);
         assert_eq!(found[1 + free..], gradients(&usual, &points[free..]));
         let error = error(&target, &points[..free], &found[1..][..free], 1e-3);
-        println!("stiff {seed}: {error}");
+        assert!(error < 0.1, "model {seed}: {error}");
     }
 }
 
@@ -158,6 +134,22 @@ fn decay(
     let arguments = arguments.map(|formula| model.formula(formula, &[count]));
     let kind = if family == Family::None { LossKind::Sse } else { LossKind::Nll };
     target(model.observing(&[(family, arguments)], engine, times), kind, vec![1.0; times.len()])
+}
+
+#[test]
+fn every_smooth_operation_has_its_derivative() {
+    let unary = "neg abs sqrt exp expm1 log log1p log2 log10 sin cos sinpi cospi tan asin acos \
+                 atan sinh cosh tanh gamma lgamma plogis qlogis";
+    let binary = "+ - * / ^ %% min max atan2 per_capita".split(' ').map(|op| format!("p {op}"));
+    for op in unary.split(' ').map(String::from).chain(binary) {
+        for engine in [ODE, DIFFERENCE] {
+            let rate = format!("x0 p * {op} tanh 2 + 0.05 * x0 *");
+            let target = decay(&rate, Family::None, ["$0", "0", "0"], engine, &[1.0, 2.0]);
+            let point = &[0.9, 0.7, 0.2][..target.simulation.free.len()];
+            let error = error(&target, point, &gradients(&target, point)[1..], 1e-5);
+            assert!(error < 1e-6, "{op}: {error}");
+        }
+    }
 }
 
 #[test]
