@@ -1,7 +1,7 @@
 //! Goes back through the stiff solver's steps, where an explicit adjoint would be unstable.
 //!
 //! The Jacobian is held at its value in the middle of a step, and the adjoint equation is solved
-//! by Alexander's (1977) L-stable method. Both are of order two, so the result is good to a few per cent.
+//! by Alexander's (1977) L-stable method. Both are of order two, and good to a few per cent.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 

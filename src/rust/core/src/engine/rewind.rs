@@ -200,7 +200,7 @@ impl<'a> Rewinder<'a> {
         for &(lane, number) in changes.iter().filter(|it| crossings.signs[it.1] < states) {
             view.set(step.inputs[crossings.signs[number]], lane, LAST_DROP);
         }
-        // One crossing renumbers the switches of every stair, so the nearest is taken for the cause.
+        // One crossing renumbers the switches of every stair, so the nearest is the cause.
         self.machine.run(&crossings.distances, view.first(crossing.chunks()));
         let distance =
             |it: &(usize, usize)| view.get(crossings.distances.results[it.1], it.0).abs();

@@ -111,7 +111,7 @@ impl<'a> Machine<'a> {
             Op::Expm1 => lanewise!(|a| expm1(a)),
             Op::Log => lanewise!(|a| ln(a)),
             Op::Log1p => lanewise!(|a| ln1p(a)),
-            Op::Digamma => lanewise!(|a| digamma(a)),
+            Op::Digamma => digammas(self.level, view, result, operands[0]),
             Op::Sin => lanewise!(|a| sine::<S, false>(a)),
             Op::Cos => lanewise!(|a| sine::<S, true>(a)),
             Op::SinPi | Op::CosPi => lanewise!(|a| sine_of_half_turns(a, op == Op::CosPi)),
@@ -166,6 +166,16 @@ fn lane_by_lane(view: View<'_>, op: Op, result: Row, operands: [Row; 3], table: 
         last = Some((bits, value));
         view.set(result, lane, value);
     }
+}
+
+/// Kept out of the interpreter, where its many constants would burden every program.
+#[inline(never)]
+fn digammas(level: Level, view: View<'_>, result: Row, operand: Row) {
+    dispatch!(level, simd => {
+        for (out, value) in view.row(result).iter().zip(view.row(operand)) {
+            out.store(digamma(value.load(simd)));
+        }
+    })
 }
 
 #[inline(never)]

@@ -161,7 +161,7 @@ pub fn digamma<S: Simd>(x: Floats<S>) -> Floats<S> {
         [1. / 12., -1. / 120., 1. / 252., -1. / 240., 1. / 132., -691. / 32760., 1. / 12.];
     let is_reflected = x.simd_lt(0.0);
     let z = is_reflected.select(1.0 - x, x);
-    // 1 / z + ... + 1 / (z + 9), in pairs from both ends, over one denominator that must not overflow.
+    // 1 / z + ... + 1 / (z + 9), in pairs, over a denominator that must not overflow.
     let near = clamp(z, 0.0, 1e20);
     let ends = near * (near + 9.0);
     let (mut above, mut below) = (splat(x.simd, 1.0), ends);

@@ -34,10 +34,12 @@ impl Rewinder<'_> {
         while stops.time(stop - 1) >= to - stops.blur {
             stop -= 1;
         }
-        self.pass_stops(lane, stop);
+        if stop < self.passed[lane] {
+            self.pass_stops(lane, stop);
+        }
         let (view, count) = (self.machine.view(), stops.count());
         view.set(rows.size, lane, to - from);
-        let seeds = self.seeds[lane * dynamics.tracked() * count..].chunks(count);
+        let seeds = (lane * dynamics.tracked()..).map(|at| &self.seeds[at * count..][..count]);
         let tracked = dynamics.tracked.iter().zip(seeds).enumerate();
         if !dynamics.records_stops {
             for (place, (_, seeds)) in tracked {
