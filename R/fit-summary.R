@@ -85,6 +85,7 @@ shrinkage <- function(table, problems) {
   for (problem in rev(unique(problems))) {
     estimated <- table$variable %in% names(problem$priors)
     variances <- vapply(problem$priors, prior_variance, numeric(1))
+    variances[is.infinite(variances)] <- NA
     shares[estimated] <- table$sd[estimated]^2 / variances[table$variable[estimated]]
     implied <- implied_priors(problem, table$variable[!estimated])
     for (name in colnames(implied)) {

@@ -13,6 +13,8 @@
 #'   `1e12`.
 #' @param mean,sd The mean and standard deviation, before truncation.
 #' @param meanlog,sdlog The mean and standard deviation of the logarithm, before truncation.
+#' @param df,location,scale The degrees of freedom, centre and scale of Student's t. With `df = 1`
+#'   and `lower = 0` it is the half-Cauchy.
 #' @param rate The rate, as in [stats::dgamma()] and [stats::dexp()].
 #' @param ... Must be empty.
 #' @return A prior, of class `tempera_prior`, which prints and plots.
@@ -67,6 +69,17 @@ prior_normal <- function(mean, sd, lower = -Inf, upper = Inf, ...) {
   check_number(sd, above = 0)
   check_bounds(lower, upper)
   new_prior("normal", list(mean = mean, sd = sd), lower, upper)
+}
+
+#' @rdname prior
+#' @export
+prior_student <- function(df, location = 0, scale = 1, lower = -Inf, upper = Inf, ...) {
+  check_no_dots(...)
+  check_shape(df)
+  check_number(location)
+  check_number(scale, above = 0)
+  check_bounds(lower, upper)
+  new_prior("student", list(df = df, location = location, scale = scale), lower, upper)
 }
 
 #' @rdname prior
@@ -196,7 +209,7 @@ check_positive_bounds <- function(lower, upper, family, call = rlang::caller_env
 prior_arguments <- list(
   uniform = character(), loguniform = character(), beta = c("shape1", "shape2"),
   normal = c("mean", "sd"), lognormal = c("meanlog", "sdlog"), gamma = c("shape", "rate"),
-  exponential = "rate"
+  exponential = "rate", student = c("df", "location", "scale")
 )
 
 prior_rules <- alist(

@@ -42,7 +42,7 @@ print.tempera_prior <- function(x, ...) {
   values <- c(moments$mean, sqrt(moments$variance), q_prior(c(0.05, 0.95), x))
   # A narrow prior far from zero needs more digits to show its width.
   digits <- min(15, 3 + max(0, floor(log10(abs(values[1]) / values[2])), na.rm = TRUE))
-  values[1] <- zapsmall(values[1:2], 8)[1]
+  if (is.finite(values[2])) values[1] <- zapsmall(values[1:2], 8)[1]
   shown <- vapply(values, format, "", digits = digits)
   cat("Prior: ", format(x), "\n", sep = "")
   cat(sprintf("Mean %s, sd %s; 90%% between %s and %s\n", shown[1], shown[2], shown[3], shown[4]))
@@ -60,7 +60,8 @@ format.tempera_priors <- function(x, ...) {
 format.tempera_prior <- function(x, ...) {
   check_prior(x)
   natural <- switch(x$family,
-    uniform = , loguniform = c(NA, NA), beta = c(0, 1), normal = c(-Inf, Inf), c(0, Inf)
+    uniform = , loguniform = c(NA, NA), beta = c(0, 1), normal = , student = c(-Inf, Inf),
+    c(0, Inf)
   )
   bounds <- c(lower = x$lower, upper = x$upper)
   if (anyNA(natural)) names(bounds) <- NULL else bounds <- bounds[bounds != natural]
@@ -68,7 +69,7 @@ format.tempera_prior <- function(x, ...) {
   labels <- ifelse(nzchar(rlang::names2(values)), paste(names(values), "= "), "")
   family <- c(
     uniform = "Uniform", loguniform = "LogUniform", beta = "Beta", normal = "Normal",
-    lognormal = "LogNormal", gamma = "Gamma", exponential = "Exponential"
+    lognormal = "LogNormal", gamma = "Gamma", exponential = "Exponential", student = "StudentT"
   )[[x$family]]
   paste0(family, "(", toString(paste0(labels, vapply(values, format, "", digits = 6))), ")")
 }

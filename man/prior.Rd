@@ -6,6 +6,7 @@
 \alias{prior_loguniform}
 \alias{prior_beta}
 \alias{prior_normal}
+\alias{prior_student}
 \alias{prior_lognormal}
 \alias{prior_gamma}
 \alias{prior_exponential}
@@ -18,6 +19,8 @@ prior_loguniform(lower, upper, ...)
 prior_beta(shape1, shape2, lower = 0, upper = 1, ...)
 
 prior_normal(mean, sd, lower = -Inf, upper = Inf, ...)
+
+prior_student(df, location = 0, scale = 1, lower = -Inf, upper = Inf, ...)
 
 prior_lognormal(meanlog, sdlog, lower = 0, upper = Inf, ...)
 
@@ -34,6 +37,9 @@ prior_exponential(rate, lower = 0, upper = Inf, ...)
 \code{1e12}.}
 
 \item{mean, sd}{The mean and standard deviation, before truncation.}
+
+\item{df, location, scale}{The degrees of freedom, centre and scale of Student's t. With \code{df = 1}
+and \code{lower = 0} it is the half-Cauchy.}
 
 \item{meanlog, sdlog}{The mean and standard deviation of the logarithm, before truncation.}
 

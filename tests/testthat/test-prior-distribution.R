@@ -25,6 +25,21 @@ test_that("untruncated priors equal R's distributions", {
   }
 })
 
+test_that("Student priors equal R's t and Cauchy distributions", {
+  for (df in c(0.5, 1, 4, 3000)) {
+    prior <- prior_student(df, 3, 2)
+    t <- qt(probabilities, df)
+    expect_ratio_one(q_prior(probabilities, prior), 3 + 2 * t, 1e-7)
+    expect_ratio_one(p_prior(3 + 2 * t, prior), pt(t, df))
+    expect_ratio_one(d_prior(3 + 2 * t, prior), dt(t, df) / 2)
+  }
+  half <- prior_student(1, 0, 5, lower = 0)
+  expect_ratio_one(d_prior(c(0.1, 1e6), half), 2 * dcauchy(c(0.1, 1e6), 0, 5))
+  expect_equal(prior_moments(half), list(mean = Inf, variance = Inf))
+  expect_equal(prior_moments(prior_student(4, 3, 2)), list(mean = 3, variance = 8))
+  expect_output(print(prior_student(2, 0.25)), "Mean 0.25, sd Inf")
+})
+
 test_that("log-uniform and scaled beta priors follow their change of variable", {
   prior <- prior_loguniform(1e-6, 100)
   x <- c(2e-6, 0.01, 99)

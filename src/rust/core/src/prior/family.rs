@@ -1,6 +1,8 @@
 //! The prior families, each as a kernel and a change of scale.
 
-use libm::{log, log1p};
+use std::f64::consts::LN_2;
+
+use libm::{asinh, hypot, log, log1p};
 use serde::Deserialize;
 
 use super::kernel::Kernel;
@@ -26,6 +28,12 @@ pub enum Family {
     Gamma {
         shape: f64,
         rate: f64,
+    },
+    /// Twice the asinh of a t variable over the root of `df` is the logit of a beta variable.
+    Student {
+        df: f64,
+        location: f64,
+        scale: f64,
     },
 }
 
@@ -53,6 +61,9 @@ impl Description {
                     lower >= 0.0 && meanlog.is_finite() && positive(sdlog)
                 }
                 Family::Gamma { shape, rate } => lower >= 0.0 && usable(shape) && positive(rate),
+                Family::Student { df, location, scale } => {
+                    usable(df) && location.is_finite() && positive(scale)
+                }
             }
     }
 
@@ -62,6 +73,7 @@ impl Description {
             Family::Beta { shape1, shape2 } => Kernel::LogitBeta(shape1, shape2),
             Family::Normal { .. } | Family::Lognormal { .. } => Kernel::Normal,
             Family::Gamma { shape, .. } => Kernel::LogGamma(shape),
+            Family::Student { df, .. } => Kernel::LogitBeta(df / 2.0, df / 2.0),
         }
     }
 
@@ -76,6 +88,11 @@ impl Description {
             Family::Normal { mean, sd } => (x - mean) / sd,
             Family::Lognormal { meanlog, sdlog } => (log(x) - meanlog) / sdlog,
             Family::Gamma { shape, rate } => log_ratio(x, shape / rate),
+            Family::Student { df, location, scale } => {
+                let (gap, unit) = (x - location, scale * df.sqrt());
+                let far = || (LN_2 + log_ratio(gap.abs(), unit)).copysign(gap);
+                2.0 * if (gap / unit).abs() < 1e100 { asinh(gap / unit) } else { far() }
+            }
         }
     }
 
@@ -89,6 +106,9 @@ impl Description {
             }
             Family::Normal { sd, .. } => -log(sd),
             Family::Lognormal { sdlog, .. } => -log(x) - log(sdlog),
+            Family::Student { df, location, scale } => {
+                LN_2 - log(hypot(x - location, scale * df.sqrt()))
+            }
         }
     }
 
@@ -98,6 +118,10 @@ impl Description {
             Family::Uniform | Family::Normal { .. } => 0.0,
             Family::Loguniform | Family::Gamma { .. } | Family::Lognormal { .. } => -step / x,
             Family::Beta { .. } => step / (self.upper - x) - step / (x - self.lower),
+            Family::Student { df, location, scale } => {
+                let radius = hypot(x - location, scale * df.sqrt());
+                -(step / radius) * ((x - location) / radius)
+            }
         }
     }
 
@@ -110,7 +134,7 @@ impl Description {
         let log_growth =
             || if to < 2.0 * from { log1p((to - from) / from) } else { log_ratio(to, from) };
         let width = match self.family {
-            Family::Uniform | Family::Beta { .. } => end - start,
+            Family::Uniform | Family::Beta { .. } | Family::Student { .. } => end - start,
             Family::Loguniform | Family::Gamma { .. } => log_growth(),
             Family::Normal { sd, .. } => (to - from) / sd,
             Family::Lognormal { sdlog, .. } => log_growth() / sdlog,

@@ -164,7 +164,12 @@ impl Prior {
                 let points: Vec<_> = points.map(point).collect();
                 let median = self.from_normal(0.0);
                 let mean = median + points.iter().map(|(x, w)| w * (x - median)).sum::<f64>();
-                (mean, points.iter().map(|(x, w)| w * (x - mean) * (x - mean)).sum())
+                match family {
+                    Family::Student { df, .. } if df <= 2.0 && width.is_infinite() => {
+                        (if df > 1.0 { mean } else { lower + upper }, f64::INFINITY)
+                    }
+                    _ => (mean, points.iter().map(|(x, w)| w * (x - mean) * (x - mean)).sum()),
+                }
             }
         }
     }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use libm::{exp, log};
+use libm::{asinh, exp, hypot, log, sinh};
 use statrs::consts::LN_SQRT_2PI;
 
 use super::Prior;
@@ -119,7 +119,17 @@ impl Bounds {
                 if position < 0.0 { self.lower + gap } else { self.upper - gap }
             }
             (true, false) => self.lower + exp(position),
-            _ => self.upper - exp(-position),
+            (false, true) => self.upper - exp(-position),
+            (false, false) => sinh(position),
+        }
+    }
+
+    fn position(self, x: f64) -> f64 {
+        let [below, above] = self.gaps(x);
+        if self.lower.is_finite() || self.upper.is_finite() {
+            log_ratio(below, above)
+        } else {
+            asinh(x)
         }
     }
 
@@ -132,7 +142,8 @@ impl Bounds {
                 (below.min(above) * (below.max(above) / width), (above - below) / width)
             }
             (true, false) => (below, 1.0),
-            _ => (above, -1.0),
+            (false, true) => (above, -1.0),
+            (false, false) => (hypot(1.0, x), x / hypot(1.0, x)),
         }
     }
 }
@@ -150,12 +161,11 @@ struct Knot {
 impl Knot {
     fn new(prior: &Prior, bounds: Bounds, x: f64) -> Self {
         let score = prior.to_normal(x);
-        let [below, above] = bounds.gaps(x);
         let (step, step_change) = bounds.derivatives(x);
         let slope = exp(-0.5 * score * score - LN_SQRT_2PI - prior.log_density(x) - log(step));
         let density_change = prior.log_density_change(x, step) + step_change;
         let bend = -slope * (score + density_change * slope);
-        Self { x, score, position: log_ratio(below, above), slope, bend }
+        Self { x, score, position: bounds.position(x), slope, bend }
     }
 }
 

@@ -16,6 +16,10 @@ fn beta(shape1: f64, shape2: f64) -> Prior {
     Prior::new(Family::Beta { shape1, shape2 }, 0.0, 1.0).unwrap()
 }
 
+fn student(df: f64, location: f64, scale: f64, lower: f64) -> Prior {
+    Prior::new(Family::Student { df, location, scale }, lower, INF).unwrap()
+}
+
 fn awkward_priors() -> Vec<Prior> {
     let lognormal = Family::Lognormal { meanlog: 1.0, sdlog: 2.0 };
     vec![
@@ -32,6 +36,10 @@ fn awkward_priors() -> Vec<Prior> {
         gamma(0.5, 1.0, 2000.0, INF),
         gamma(300.0, 1.0, 0.0, 1.0),
         gamma(1e9, 1e3, 0.0, INF),
+        student(1.0, 0.0, 2.5, 0.0),
+        student(0.5, 0.3, 1e-6, -INF),
+        student(3.0, 1e4, 1.0, -INF),
+        student(1e6, 1.0, 2.0, 30.0),
         beta(2.0, 2.0),
         beta(1e-3, 1e-3),
         beta(0.5, 1e6),
