@@ -30,11 +30,12 @@
 #' observation model, a share of an empty group, such as `I / (S + I + R)`, is 0.
 #'
 #' @section Conditions on the state:
-#' The ODE finds the moment at which a comparison such as `I > 500` changes, or a rounded value of at
-#' most 100 does. Where the rates on both sides push the state back, it stays at the threshold, and each
-#' side acts for the share of the time that keeps it there. An output that repeats the comparison
-#' then shows either side. A condition that acts through another compartment makes the state swing
-#' about its threshold, and swings smaller than `100 * rtol` of the threshold are averaged.
+#' The ODE finds the moment at which a comparison such as `I > 500` changes, or a rounded value of
+#' at most 100 does. Where the rates on both sides push the state back, it stays at the threshold,
+#' and each side acts for the share of the time that keeps it there. An output that repeats the
+#' comparison then shows either side. A condition that acts through another compartment makes the
+#' state swing about its threshold, and swings smaller than `100 * rtol` of the threshold are
+#' averaged.
 #'
 #' @param rtol,atol The relative and absolute error allowed in each step. If a compartment
 #'   starts between 0 and 1, as the seed of a model in proportions does, `atol` is in units of the

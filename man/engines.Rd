@@ -66,11 +66,12 @@ observation model, a share of an empty group, such as \code{I / (S + I + R)}, is
 
 \section{Conditions on the state}{
 
-The ODE finds the moment at which a comparison such as \code{I > 500} changes, or a rounded value of at
-most 100 does. Where the rates on both sides push the state back, it stays at the threshold, and each
-side acts for the share of the time that keeps it there. An output that repeats the comparison
-then shows either side. A condition that acts through another compartment makes the state swing
-about its threshold, and swings smaller than \code{100 * rtol} of the threshold are averaged.
+The ODE finds the moment at which a comparison such as \code{I > 500} changes, or a rounded value of
+at most 100 does. Where the rates on both sides push the state back, it stays at the threshold,
+and each side acts for the share of the time that keeps it there. An output that repeats the
+comparison then shows either side. A condition that acts through another compartment makes the
+state swing about its threshold, and swings smaller than \code{100 * rtol} of the threshold are
+averaged.
 }
 
 \examples{

@@ -33,7 +33,7 @@ files <- list.files(folders, "\\.(R|Rmd|qmd)$", recursive = TRUE, full.names = T
 cores <- if (.Platform$OS.type == "unix") 2 else 1
 results <- parallel::mclapply(files, lint_file, mc.cores = cores)
 
-for (result in results[lengths(results) > 0]) print(result)
+for (lint in unlist(results, recursive = FALSE)) print(lint)
 found <- sum(lengths(results))
 message("lintr: ", found, " lints in ", length(files), " files")
 quit(status = as.integer(found > 0))

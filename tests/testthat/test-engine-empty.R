@@ -72,7 +72,10 @@ test_that("a rate that is really not a number fails with its formula", {
   for (engine in all_engines(0.125)) {
     for (rate in rates) {
       model <- compartment_model(rate, flow(C, A) ~ C, init = list(A = 5))
-      error <- expect_error(simulate(model, times = 1, engine = engine), class = "tempera_error_run")
+      error <- expect_error(
+        simulate(model, times = 1, engine = engine),
+        class = "tempera_error_run"
+      )
       expect_match(gsub("\\s+", " ", conditionMessage(error)), deparse1(rate), fixed = TRUE)
     }
   }

@@ -95,7 +95,10 @@ test_that("missing, damaged and foreign files are refused", {
   edited <- function(...) resume(utils::modifyList(fit, list(...)))
   expect_error(edited(format_version = 99L), "Update", class = "tempera_error_format")
   expect_error(edited(run = list(ledger = NULL)), class = "tempera_error_damaged")
-  expect_error(edited(run = list(settings = list(particles = "x"))), class = "tempera_error_damaged")
+  expect_error(
+    edited(run = list(settings = list(particles = "x"))),
+    class = "tempera_error_damaged"
+  )
   expect_error(edited(run = list(sampler = "x")), class = "tempera_error_damaged")
   expect_error(resume(fit, max_runs = 10), "already spent", class = "tempera_error")
   expect_error(resume(at_level(fit_location(), fit$levels[[1]])), class = "tempera_error")
