@@ -6,15 +6,16 @@
 #' With a stochastic engine, a particle filter estimates the likelihood. Each particle keeps its
 #' estimate until it moves, so the posterior and the evidence are exact all the same.
 #'
-#' @inheritSection gibbs_posterior Modes that the sampler can miss
+#' @inheritSection gibbs_posterior Modes
+#' @inheritSection moves_adaptive When the sampler stops
 #' @inheritParams gibbs_posterior
 #' @inheritParams sampler-arguments
 #' @param starts The number of starts, or the starting points, of a search for a better optimum
 #'   outside the sample. With 0 there is none.
 #' @param filter_particles For a stochastic engine, the size of the particle filter. By default it
 #'   is chosen from the variance of the log-likelihood near the mode.
-#' @return A fit of class `tempera_bayes`. `$log_evidence` is the log marginal likelihood, and each
-#'   particle's `.value` is minus its log-likelihood.
+#' @return A fit of class `tempera_bayes`. `$log_evidence` is the log marginal likelihood, and
+#'   `$log_evidence_se` its Monte Carlo error. Each particle's `.value` is minus its log-likelihood.
 #' @seealso [gibbs_posterior()] when there is only a loss, or the observation model is in doubt.
 #' @examples
 #' seir <- compartment_model(

@@ -12,10 +12,11 @@ add_evidences <- function(table, fits, labels) {
     return(table)
   }
   groups <- match(first_alike, shared)
-  evidences <- rep(NA_real_, length(fits))
-  evidences[!is.na(groups)] <- vapply(fits[!is.na(groups)], `[[`, numeric(1), "log_evidence")
   rows <- match(table$fit, labels)
-  table$log_evidence <- evidences[rows]
+  for (name in c("log_evidence", "log_evidence_se")) {
+    values <- vapply(fits, function(fit) fit[[name]] %||% NA_real_, numeric(1), USE.NAMES = FALSE)
+    table[[name]] <- replace(values, is.na(groups), NA)[rows]
+  }
   table$evidence_group <- groups[rows]
   table
 }

@@ -15,8 +15,9 @@
 #' @param x A comparison.
 #' @return A data frame with a row for each variable of each fit, and of the prior: `variable`,
 #'   `fit`, the statistics of [summary()][summary.tempera_fit], and the `runs` spent. When some
-#'   evidences are comparable it also has `log_evidence`, and `evidence_group`: compare evidences
-#'   only within a group. `plot()` gives a ggplot of the densities.
+#'   evidences are comparable it also has `log_evidence`, its Monte Carlo error `log_evidence_se`,
+#'   and `evidence_group`: compare evidences only within a group. `plot()` gives a ggplot of the
+#'   densities.
 #' @family results
 #' @examples
 #' coin <- function_model(function(p) rbinom(nrow(p), 10, p[, "p"]), vectorised = TRUE)

@@ -17,11 +17,13 @@ comparison_page <- function(x) {
   if (any(shown)) {
     groups <- fits$evidence_group[shown]
     facts[shown] <- paste0(
-      facts[shown], ", log evidence ", format_fixed(fits$log_evidence[shown], 2),
+      facts[shown], ", log evidence ",
+      format_evidence(fits$log_evidence[shown], fits[["log_evidence_se"]][shown] %||% NA),
       if (length(unique(groups)) > 1) sprintf(" (compare within group %s)", groups)
     )
   }
-  table <- format_table(x[setdiff(names(x), c("runs", "log_evidence", "evidence_group"))])
+  of_fits <- c("runs", "log_evidence", "log_evidence_se", "evidence_group")
+  table <- format_table(x[setdiff(names(x), of_fits)])
   table$variable[duplicated(table$variable)] <- ""
   list(
     title = "Comparison of fits", caveat = attr(x, "caveat"),

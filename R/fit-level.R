@@ -80,6 +80,7 @@ reweight_sample <- function(sample, level, fit, call = rlang::caller_env()) {
   sample$streams <- sample[["streams"]][kept]
   sample$weights <- moved$weights[kept]
   sample$log_evidence <- sample$log_evidence + moved$log_gain
+  sample$unsettled <- NULL
   sample$effective_size <- kish_size(sample$weights)
   sample$independent_sizes <- sample$independent_sizes * min(share, 1)
   sample$distinct_size <- sample$distinct_size * min(share, 1)

@@ -40,6 +40,8 @@ new_sample <- function(level, problem, evaluations) {
     level = level[["level"]], draws = draws, weights = weights, values = level[["values"]],
     streams = if (length(level[["streams"]]) > 0) level[["streams"]],
     log_evidence = level[["log_evidence"]], independent_sizes = stats::setNames(sizes, labels),
+    log_evidence_se = level[["log_evidence_se"]],
+    unsettled = if (!is.null(level[["unsettled"]])) as.integer(level[["unsettled"]]),
     distinct_size = distinct_size, evaluations = evaluations,
     effective_size = level[["effective_size"]] %||% (1 / sum(weights^2)),
     resampled = isTRUE(level[["resampled"]]),
@@ -52,9 +54,12 @@ new_sample <- function(level, problem, evaluations) {
 with_samples <- function(fit, samples) {
   each <- function(name, type = numeric(1)) vapply(samples, `[[`, type, name)
   last <- if (length(samples) > 0) samples[[length(samples)]]
-  shown <- c("draws", "weights", "values", "streams", "independent_sizes", "log_evidence")
+  shown <- c(
+    "draws", "weights", "values", "streams", "independent_sizes", "log_evidence", "log_evidence_se"
+  )
   fit[shown] <- lapply(shown, function(name) last[[name]])
   fit["samples"] <- list(samples)
+  fit$converged <- if (is.null(last[["unsettled"]])) NA else length(last$unsettled) == 0
   fit[["levels"]] <- each("level")
   if (inherits(fit, "tempera_abc")) fit["tolerance"] <- list(last[["level"]])
   fit$diagnostics[c("effective_sizes", "resampled", "acceptance_rates", "move_counts")] <- list(
@@ -74,6 +79,8 @@ with_failures <- function(fit, counts) {
 fit_rules <- alist(
   diagnostics = is.numeric(x$diagnostics$evaluations),
   levels = is.numeric(x$levels),
+  samples = all(vapply(x[["samples"]], is.list, NA)),
+  log_evidence_se = is.null(x[["log_evidence_se"]]) || is.numeric(x$log_evidence_se),
   weights = is.null(x$weights) || is.numeric(x$weights),
   draws = (is.null(x$weights) && is.null(x$draws) && !x$finished) ||
     (is.numeric(x$draws) && nrow(x$draws) == length(x$weights)),

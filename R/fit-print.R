@@ -54,10 +54,14 @@ fit_facts <- function(fit) {
     Eta = if (inherits(fit, "tempera_gibbs")) format(fit$eta, digits = 4),
     `Model runs` = format_count(fit$diagnostics$evaluations),
     `Log evidence` = if (fit_status(fit) == "posterior" && is_number(evidence)) {
-      format_fixed(evidence, 2)
+      format_evidence(evidence, fit[["log_evidence_se"]] %||% NA)
     },
     Settings = toString(paste(names(values), "=", values))
   )
+}
+
+format_evidence <- function(evidence, se) {
+  paste0(format_fixed(evidence, 2), ifelse(is.na(se), "", sprintf(" (se %.2g)", se)))
 }
 
 describe_sample <- function(fit) {

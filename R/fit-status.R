@@ -28,10 +28,29 @@ fit_title <- function(fit) {
   )
 }
 
-# A sentence on what the sample is instead of the posterior, or on the values that a point fit
-# leaves undetermined; otherwise NULL.
+# A sentence on what the sample is instead of the posterior, on why it may not be, or on the values
+# that a point fit leaves undetermined; otherwise NULL.
 fit_caveat <- function(fit) {
-  if (fit_status(fit) == "posterior") undetermined_note(fit) else unfinished_caveat(fit)
+  if (fit_status(fit) != "posterior") {
+    unfinished_caveat(fit)
+  } else {
+    unsettled_note(fit) %||% undetermined_note(fit)
+  }
+}
+
+# The parameters whose chains had not mixed, or were still drifting, when the sampler gave up.
+unsettled_variables <- function(fit) {
+  colnames(fit[["draws"]])[unlist(lapply(utils::tail(fit[["samples"]], 1), `[[`, "unsettled")) + 1]
+}
+
+unsettled_note <- function(fit) {
+  variables <- unsettled_variables(fit)
+  if (length(variables) > 0) {
+    paste0(
+      "The sampler has not converged for ", toString(variables, width = 120),
+      ". The spreads may be too narrow, and `mcse` too small."
+    )
+  }
 }
 
 unfinished_caveat <- function(fit) UseMethod("unfinished_caveat")
@@ -46,7 +65,7 @@ unfinished_caveat.tempera_abc <- function(fit) {
 unfinished_caveat.tempera_fit <- function(fit) {
   level <- fit$levels[length(fit$levels)]
   if (isTRUE(level == 1)) {
-    "The run reached the posterior, but stopped before the last moves that enlarge its sample."
+    "The run reached temperature 1, but stopped before its particles had converged."
   } else {
     # Enough digits that a temperature just short of 1 does not round to it.
     level <- format(level, digits = min(17, max(3, 1 - floor(log10(abs(1 - level))))))

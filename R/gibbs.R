@@ -12,11 +12,18 @@
 #' With a stochastic engine, the loss reads the summary of the problem's `replicates` (20 if it
 #' names none). They use the same random numbers at every parameter value, which `seed` sets.
 #'
-#' @section Modes that the sampler can miss:
-#' A mode so narrow that no particle comes near it is lost, and no diagnostic of the sample can show
-#' that. The risk grows with the number of parameters. `starts` looks for such a mode with
-#' [point_fit()], and warns if it finds a better optimum outside the sample. The fit keeps that
-#' search as `$optimum`.
+#' @section Modes:
+#' Tempering alone loses a mode that is narrow, or that has little mass until the end. So where the
+#' loss has a gradient (see [moves_adaptive()]), the sampler climbs from up to 96 starts, and
+#' proposes moves to the peaks that it finds, which then get their true share of the sample. A fit
+#' with several modes says so. A mode that no climb reaches is still lost, and no diagnostic shows
+#' that.
+#'
+#' R functions, stochastic engines and the random walk have no such search. For them, `starts` looks
+#' for a mode with [point_fit()], and warns if it finds a better optimum outside the sample. The fit
+#' keeps that search as `$optimum`.
+#'
+#' @inheritSection moves_adaptive When the sampler stops
 #'
 #' @param problem A problem made by [calibration()].
 #' @param eta The weight of the data against the priors: a number above 0, [eta_information()] or
@@ -34,8 +41,8 @@
 #' @param ... Must be empty.
 #' @inheritParams sampler-arguments
 #' @return A fit of class `tempera_gibbs`, with `$eta`, the temperatures `$levels`, and
-#'   `$log_evidence`, the log of the integral of the prior times `exp(-eta * loss)`. For what a
-#'   calibration adds, see [eta_information()].
+#'   `$log_evidence`, the log of the integral of the prior times `exp(-eta * loss)`, with its
+#'   Monte Carlo error `$log_evidence_se`. For what a calibration adds, see [eta_information()].
 #' @seealso `vignette("gibbs", package = "tempera")`
 #' @examples
 #' seir <- compartment_model(

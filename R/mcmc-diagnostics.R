@@ -15,6 +15,7 @@ with_chain_diagnostics <- function(fit) {
   fit$diagnostics[c("evaluations", "rhat", "chain_effective_sizes", "chain_acceptance")] <- list(
     fit$run$ledger$evaluations, each(chain_rhat), sizes, colMeans(moved)
   )
+  fit$converged <- fit$finished && min(sizes) >= 100 && isTRUE(max(fit$diagnostics$rhat) <= 1.05)
   fit
 }
 
@@ -46,7 +47,6 @@ warn_about_chains <- function(fit) {
   moved <- chain_moves(fit$draws, fit$settings$chains)
   stay <- max(apply(moved, 2, function(moved) max(diff(c(0, which(moved), length(moved) + 1)))))
   size <- min(diagnostics$chain_effective_sizes)
-  rhat <- max(diagnostics$rhat)
   lowest <- min(diagnostics$chain_acceptance)
   sticks <- stay > max(50, nrow(moved) / 10) || lowest < 0.05
   if (sticks && size < max(400, 50 * ncol(moved))) {
@@ -59,11 +59,11 @@ warn_about_chains <- function(fit) {
       ),
       "stuck"
     )
-  } else if (size < 100 || !isTRUE(rhat <= 1.05)) {
+  } else if (!fit$converged) {
     warn_tempera(
       c(
-        "The chains have not converged: R-hat reaches {round(rhat, 3)}, and the effective size is
-         as low as {round(size)}.",
+        "The chains have not converged: R-hat reaches {round(max(diagnostics$rhat), 3)}, and the
+         effective size is as low as {round(size)}.",
         i = "Run more {.arg iterations}."
       ),
       "convergence"

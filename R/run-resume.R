@@ -1,8 +1,8 @@
 #' Continue a run
 #'
 #' `resume()` continues a run that a budget, Ctrl-C, an error or a killed process ended, and gives
-#' the result that the unbroken run would have given. It also takes a finished [abc_smc()] fit on
-#' to a lower tolerance.
+#' the result that the unbroken run would have given. It also runs a fit longer whose particles
+#' have not converged, and takes a finished [abc_smc()] fit on to a lower tolerance.
 #'
 #' A run that another version of tempera saved goes on from the sample, the chains or the best
 #' points that it holds. Its result is as valid, but is not the unbroken run's to the last digit.
@@ -52,7 +52,10 @@ resume <- function(x = NULL, tolerance = NULL, problem = NULL, max_runs = NULL, 
   if (!is.null(problem)) fit$problem <- check_same_problem(problem, fit, call)
   if (!is.null(checkpoint)) claim_checkpoint(control$checkpoint, fit, call, ignore = "tolerance")
 
-  fit <- with_budget(fit, renew_budget(fit, max_runs, !is.null(tolerance), call))
+  unsettled <- fit$finished && length(unsettled_variables(fit)) > 0
+  is_new_task <- !is.null(tolerance) || (unsettled && is_abc(fit))
+  fit <- with_budget(fit, renew_budget(fit, max_runs, is_new_task, call))
+  if (unsettled) fit$finished <- FALSE
   if (!is.null(tolerance)) fit <- with_tolerance(fit, tolerance, call)
   continue_run(fit, control, call)
 }

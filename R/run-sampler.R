@@ -86,5 +86,6 @@ record_step <- function(fit, result) {
 #' @export
 completed.tempera_fit <- function(fit, call) {
   if (length(fit$samples) == 0) stop_no_sample(fit, call)
+  if (!fit$finished) fit$converged <- FALSE
   with_sample_checks(with_failures(fit, fit$run$ledger$failures))
 }

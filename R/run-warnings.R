@@ -3,6 +3,7 @@
 #' @export
 warn_about_run.tempera_fit <- function(fit) {
   warn_about_ending(fit)
+  warn_about_convergence(fit)
   warn_about_collapse(fit)
   warn_about_optimum(fit)
   invisible(fit)
@@ -35,6 +36,11 @@ warn_about_failures <- function(failures, runs) {
       "failed_runs"
     )
   }
+}
+
+warn_about_convergence <- function(fit) {
+  note <- if (fit$finished) unsettled_note(fit)
+  if (!is.null(note)) warn_tempera(c("{note}", i = "{.fn resume} runs it longer."), "convergence")
 }
 
 warn_about_collapse <- function(fit) {

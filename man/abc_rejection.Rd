@@ -49,9 +49,11 @@ session. There is never one in a knitted document.}
 
 \item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
 step (less often if it is so large that saving would slow the run). The file is replaced
-atomically, so a killed process leaves a good one. If it already holds this very run (the same
-problem, settings and seed), the run goes on from there, so a script can simply be started
-again. A file that holds anything else is refused.}
+atomically, so a killed process or a full disk leaves a good one. If it already holds this very
+run (the same problem, settings and seed, and the same values of the variables that your
+functions read), the run goes on from there, so a script can simply be started again. A file
+that holds anything else is refused. Changes to files, packages or compiled code that your
+functions use are not noticed.}
 
 \item{...}{Must be empty.}
 }

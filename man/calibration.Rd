@@ -64,8 +64,8 @@ its own.}
 \item{origin}{With dates, the date at which \code{t} is 0.}
 }
 \value{
-A problem, of class \code{tempera_problem}. It is plain data, and can be saved. To change
-its model, times or engine, call \code{calibration()} again: the methods refuse such an edit.
+A problem, of class \code{tempera_problem}. It is plain data, and can be saved. The methods
+follow an edit to it, such as another \verb{$engine}, or refuse one at odds with its other parts.
 \code{as.data.frame()} gives its observations, with columns \code{series}, \code{time}, \code{value} and \code{weight}.
 }
 \description{

@@ -22,8 +22,9 @@ elsewhere can be passed as a data frame with a column per parameter, and optiona
 \value{
 A data frame with a row for each variable of each fit, and of the prior: \code{variable},
 \code{fit}, the statistics of \link[=summary.tempera_fit]{summary()}, and the \code{runs} spent. When some
-evidences are comparable it also has \code{log_evidence}, and \code{evidence_group}: compare evidences
-only within a group. \code{plot()} gives a ggplot of the densities.
+evidences are comparable it also has \code{log_evidence}, its Monte Carlo error \code{log_evidence_se},
+and \code{evidence_group}: compare evidences only within a group. \code{plot()} gives a ggplot of the
+densities.
 }
 \description{
 Sets several fits side by side, beside the prior, in one table and one plot. Use it to see how

@@ -36,8 +36,9 @@ that they have: \code{list(W = NULL, M = "region")} leaves \code{W} unstratified
 }
 \value{
 A model of class \code{tempera_model}. It is plain data, which can be saved or sent to a
-worker. Printing it shows its equations and its free parameters. Its \verb{$parameter_values} can
-be changed; to change any other part, make the model again.
+worker. Printing it shows its equations and its free parameters. Its \verb{$parameter_values},
+\verb{$formulas}, \verb{$init}, \verb{$inputs}, \verb{$events} and \verb{$strata_of} can be changed, and are then
+checked as those of a new model are.
 }
 \description{
 Writes a model once, as formulas, for every engine and every method. See \code{vignette("models")}

@@ -32,12 +32,10 @@ R-hat and effective sizes computed from a resample say nothing of its accuracy: 
 of \link[=summary.tempera_fit]{summary()}.
 }
 \examples{
-\dontshow{if (rlang::is_installed("posterior")) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 coin <- function_model(function(p) rbinom(nrow(p), 10, p[, "p"]), vectorised = TRUE)
 problem <- calibration(coin, 3, priors_uniform(p = c(0, 1)))
 fit <- abc_smc(problem, distance_l1(), tolerance = 0, particles = 200, seed = 1)
 posterior::as_draws_df(fit)
-\dontshow{\}) # examplesIf}
 }
 \seealso{
 Other results: 

@@ -56,16 +56,18 @@ session. There is never one in a knitted document.}
 
 \item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
 step (less often if it is so large that saving would slow the run). The file is replaced
-atomically, so a killed process leaves a good one. If it already holds this very run (the same
-problem, settings and seed), the run goes on from there, so a script can simply be started
-again. A file that holds anything else is refused.}
+atomically, so a killed process or a full disk leaves a good one. If it already holds this very
+run (the same problem, settings and seed, and the same values of the variables that your
+functions read), the run goes on from there, so a script can simply be started again. A file
+that holds anything else is refused. Changes to files, packages or compiled code that your
+functions use are not noticed.}
 
 \item{...}{Must be empty.}
 }
 \value{
 A fit of class \code{tempera_gibbs}, with \verb{$eta}, the temperatures \verb{$levels}, and
-\verb{$log_evidence}, the log of the integral of the prior times \code{exp(-eta * loss)}. For what a
-calibration adds, see \code{\link[=eta_information]{eta_information()}}.
+\verb{$log_evidence}, the log of the integral of the prior times \code{exp(-eta * loss)}, with its
+Monte Carlo error \verb{$log_evidence_se}. For what a calibration adds, see \code{\link[=eta_information]{eta_information()}}.
 }
 \description{
 Samples \eqn{\pi(\theta) \propto \mathrm{prior}(\theta) \exp(-\eta\, \mathrm{loss}(\theta))},
@@ -81,12 +83,27 @@ as far as keeps a conditional effective sample size of \code{target_cess} (Zhou,
 With a stochastic engine, the loss reads the summary of the problem's \code{replicates} (20 if it
 names none). They use the same random numbers at every parameter value, which \code{seed} sets.
 }
-\section{Modes that the sampler can miss}{
+\section{Modes}{
 
-A mode so narrow that no particle comes near it is lost, and no diagnostic of the sample can show
-that. The risk grows with the number of parameters. \code{starts} looks for such a mode with
-\code{\link[=point_fit]{point_fit()}}, and warns if it finds a better optimum outside the sample. The fit keeps that
-search as \verb{$optimum}.
+Tempering alone loses a mode that is narrow, or that has little mass until the end. So where the
+loss has a gradient (see \code{\link[=moves_adaptive]{moves_adaptive()}}), the sampler climbs from up to 96 starts, and
+proposes moves to the peaks that it finds, which then get their true share of the sample. A fit
+with several modes says so. A mode that no climb reaches is still lost, and no diagnostic shows
+that.
+
+R functions, stochastic engines and the random walk have no such search. For them, \code{starts} looks
+for a mode with \code{\link[=point_fit]{point_fit()}}, and warns if it finds a better optimum outside the sample. The fit
+keeps that search as \verb{$optimum}.
+}
+
+\section{When the sampler stops}{
+
+At the last temperature or tolerance the particles run on as chains, in rounds, and the last
+round is the sample. For every parameter and for its square, each chain's round must be worth
+several independent draws, and the chains must not have drifted since the round before. Then
+\code{fit$converged} is \code{TRUE}. After 1,000 turns of moves, or 20,000 runs of each particle, the
+sampler gives up with a warning that names the parameters, and \code{\link[=resume]{resume()}} runs it longer.
+\code{fit$converged} is \code{NA} for a method that makes no such check.
 }
 
 \examples{

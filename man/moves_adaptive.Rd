@@ -24,15 +24,16 @@ the same posterior, and differ in the model runs that they need.
 }
 \details{
 \code{moves_adaptive()} works on each parameter's normal score under its prior. It fits a mixture of
-one to four Student t components, and alternates independent draws from it with local
-Crank-Nicolson steps. Each quarter of the particles moves by the fit to the other three, which
-keeps the evidence unbiased. A step moves until no parameter, nor the loss, has a correlation
-above 0.3 with where it began, and at most 50 times. At temperature 1 it moves up to half as much
-again as it has so far and keeps those states, so the sample has up to 10 rows for each particle.
-The first of those moves also gives the evidence by bridge sampling, which replaces the product
-of the steps' mean weights when it is clearly the more accurate. From 10 parameters on, the
-fitted correlations are shrunk to remove their noise (Ledoit and Wolf 2022). For ABC the mixture
-has twice the particles' variance.
+Student t components, and makes independent draws from it. Each quarter of the particles moves by
+the fit to the other three, which keeps the evidence unbiased. Where those draws are not enough,
+it adds Hamiltonian moves if the loss has a gradient, and otherwise local Crank-Nicolson steps.
+The built-in losses and likelihoods of ODE and difference models have gradients, each of which
+counts as one run. A parameter with several modes is also drawn by itself. A step moves until no
+parameter, nor the loss, has a correlation above 0.3 with where it began, and at most 50 times.
+At temperature 1 the sample keeps up to 10 states of each particle. The independent draws there
+give the evidence by bridge sampling, which replaces the product of the steps' mean weights when
+it is the more accurate. From 10 parameters on, the fitted correlations are shrunk to remove
+their noise (Ledoit and Wolf 2022). For ABC the mixture has twice the particles' variance.
 
 \code{moves_random_walk()} proposes on the logit scale between two bounds and on the log scale beside
 one, with the particles' covariance times \eqn{2.38^2 / d}. If the first move of a step accepts a
@@ -40,6 +41,16 @@ share \eqn{a}, the step moves \eqn{\lceil \log c / \log(1 - a) \rceil} times, at
 at most 500 times, where \eqn{c} is \code{stay_probability} (Drovandi and Pettitt 2011). With many
 parameters its log evidence is too high.
 }
+\section{When the sampler stops}{
+
+At the last temperature or tolerance the particles run on as chains, in rounds, and the last
+round is the sample. For every parameter and for its square, each chain's round must be worth
+several independent draws, and the chains must not have drifted since the round before. Then
+\code{fit$converged} is \code{TRUE}. After 1,000 turns of moves, or 20,000 runs of each particle, the
+sampler gives up with a warning that names the parameters, and \code{\link[=resume]{resume()}} runs it longer.
+\code{fit$converged} is \code{NA} for a method that makes no such check.
+}
+
 \examples{
 moves_adaptive()
 moves_random_walk(stay_probability = 0.01)

@@ -45,9 +45,11 @@ that does not adapt.}
 
 \item{checkpoint}{The path of a file, such as \code{"fit.rds"}, in which to save the run after each
 step (less often if it is so large that saving would slow the run). The file is replaced
-atomically, so a killed process leaves a good one. If it already holds this very run (the same
-problem, settings and seed), the run goes on from there, so a script can simply be started
-again. A file that holds anything else is refused.}
+atomically, so a killed process or a full disk leaves a good one. If it already holds this very
+run (the same problem, settings and seed, and the same values of the variables that your
+functions read), the run goes on from there, so a script can simply be started again. A file
+that holds anything else is refused. Changes to files, packages or compiled code that your
+functions use are not noticed.}
 
 \item{seed}{A whole number. \code{NULL} draws one from R's generator, so \code{\link[=set.seed]{set.seed()}} works too. On
 one platform, one seed gives one result on every backend.}

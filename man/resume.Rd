@@ -23,7 +23,8 @@ last_fit(...)
 \item{x}{A fit or an unfinished table, or the path of a checkpoint or of a saved one. The default
 is the latest run of this session.}
 
-\item{tolerance}{For an \code{\link[=abc_smc]{abc_smc()}} fit, a lower tolerance to go on to.}
+\item{tolerance}{For an \code{\link[=abc_smc]{abc_smc()}} fit, a lower tolerance to go on to. A \code{"move"} fit that
+had no tolerance, or stopped for its \code{min_acceptance}, goes on without that limit.}
 
 \item{problem}{If given, the run is refused unless it is a run of this problem. Its simulator
 then replaces the saved copy, which matters for one that calls compiled code.}
@@ -49,15 +50,19 @@ A fit or a table. Its element \code{finished} says whether it reached its end.
 }
 \description{
 \code{resume()} continues a run that a budget, Ctrl-C, an error or a killed process ended, and gives
-the result that the unbroken run would have given. It also takes a finished \code{\link[=abc_smc]{abc_smc()}} fit on
-to a lower tolerance.
+the result that the unbroken run would have given. It also runs a fit longer whose particles
+have not converged, and takes a finished \code{\link[=abc_smc]{abc_smc()}} fit on to a lower tolerance.
 }
 \details{
+A run that another version of tempera saved goes on from the sample, the chains or the best
+points that it holds. Its result is as valid, but is not the unbroken run's to the last digit.
+
 \code{last_fit()} gives the last complete step of this session's latest run, however it ended. That
 may be an unfinished \code{\link[=reference_table]{reference_table()}}; a finished table is not kept, to spare its memory.
 
 A function that reads global variables needs them again in a new R session: a checkpoint holds
-the function, but not your workspace.
+the function, but not your workspace. If one has changed, the run is refused, since its result
+would mix two posteriors. Those that the function itself changes, such as counters, may differ.
 }
 \examples{
 model <- function_model(function(parameters) rep(parameters[["mu"]], 3))

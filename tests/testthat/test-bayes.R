@@ -47,13 +47,14 @@ test_that("one seed gives one result on any threads and instruction set", {
   }
 })
 
-test_that("a budget that covers the tempering gives a finished fit within it", {
+test_that("a budget that covers only the tempering gives a sample that is not called converged", {
   problem <- school_problem()
   whole <- bayes_posterior(problem, 200, seed = 1)
   budget <- whole$diagnostics$evaluations - 300
-  fit <- bayes_posterior(problem, 200, seed = 1, max_runs = budget)
-  expect_true(fit$finished)
+  expect_warning(fit <- bayes_posterior(problem, 200, seed = 1, max_runs = budget), "temperature 1")
+  expect_false(fit$converged)
   expect_lte(fit$diagnostics$evaluations, budget)
+  expect_identical(resume(fit)$draws, whole$draws)
 })
 
 test_that("a problem with no likelihood is pointed elsewhere", {

@@ -74,18 +74,19 @@ test_that("the random walk takes the steps and moves that its settings ask for",
   expect_equal(steps$effective_sizes[1], 400, tolerance = 1e-4)
   expect_equal(steps$resampled, steps$effective_sizes < 250)
   expect_setequal(steps$resampled, c(TRUE, FALSE))
-  expect_equal(steps$move_counts, ceiling(log(0.02) / log(1 - steps$acceptance_rates)))
+  # The last level's count includes the moves that prove convergence.
+  extra <- steps$move_counts - ceiling(log(0.02) / log(1 - steps$acceptance_rates))
+  expect_equal(sign(extra), as.double(fit$levels == 1))
   expect_lte(steps$evaluations, 500 * (1 + sum(steps$move_counts)))
   expect_equal(nrow(fit$draws), 500)
 })
 
-test_that("a step that cannot mix ends at its cap, and says so", {
+test_that("particles that seldom move go on until the sample is right", {
   # Nearly every move fails, since the loss is a number only on thin stripes.
   stripes <- function(p) ifelse((p * 1e6) %% 1 < 0.01, 0, NaN)
   problem <- vectorised_problem(stripes, 0, priors_uniform(x = 0:1))
   fit <- suppressWarnings(gibbs_posterior(problem, 1, seed = 1))
-  expect_match(fit$diagnostics$notes, "cap of 50 moves", all = FALSE)
-  expect_lt(fit$independent_sizes, 100)
+  expect_mean_and_sd(fit, "x", 0.5, sqrt(1 / 12))
 })
 
 test_that("a user's loss may return terms or their total", {

@@ -53,7 +53,8 @@ impl Evaluator for Callback<'_> {
         let reply = self.function.call(arguments).ok().filter(|reply| !reply.is_null());
         let reply = reply.ok_or(Error::Callback)?;
         let values = doubles(&field(&reply, "values"))?.to_vec();
-        let count = batch.runs() * batch.ask.width(self.abilities);
+        let count =
+            batch.runs() * batch.ask.width(self.abilities, batch.parameters.len() / batch.runs());
         ensure_intact(values.len() == count, "a batch lacks values")?;
         Ok(Evaluations { values, failures: from_r(&field(&reply, "failures"))? })
     }

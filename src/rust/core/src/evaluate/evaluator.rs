@@ -17,11 +17,13 @@ pub struct Abilities {
     pub terms: bool,
     /// The number of stages in a run. It can be given up at the end of each but the last.
     pub stages: usize,
+    /// Whether it can differentiate its one value, which then needs no stream.
+    pub gradient: bool,
 }
 
 impl Default for Abilities {
     fn default() -> Self {
-        Self { width: 1, terms: false, stages: 1 }
+        Self { width: 1, terms: false, stages: 1, gradient: false }
     }
 }
 
@@ -36,9 +38,12 @@ pub struct Ask {
     pub limits: Vec<f64>,
     /// The size of the particle filter, in place of the measure's own.
     pub filter_particles: Option<usize>,
+    /// Whether each run's value is followed by its derivative by each parameter.
+    pub gradient: bool,
 }
 
-static PLAIN: Ask = Ask { tolerance: f64::INFINITY, limits: Vec::new(), filter_particles: None };
+static PLAIN: Ask =
+    Ask { tolerance: f64::INFINITY, limits: Vec::new(), filter_particles: None, gradient: false };
 
 impl Default for Ask {
     fn default() -> Self {
@@ -52,8 +57,8 @@ impl Ask {
     }
 
     /// The number of values for each run in the answer.
-    pub fn width(&self, abilities: Abilities) -> usize {
-        abilities.width + self.limits.len()
+    pub fn width(&self, abilities: Abilities, parameters: usize) -> usize {
+        abilities.width + self.limits.len() + if self.gradient { parameters } else { 0 }
     }
 }
 

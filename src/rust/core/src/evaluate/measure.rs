@@ -33,7 +33,7 @@ impl Measure {
             Self::Distance(distance) if distance.only_grows() => (1, stages),
             _ => (self.width(observations), 1),
         };
-        Abilities { width, terms: matches!(self, Self::Terms(_)), stages }
+        Abilities { width, terms: matches!(self, Self::Terms(_)), stages, gradient: false }
     }
 
     /// Holds a distance to the `limits`, if any, in place of earlier ones. `stages` has the stage

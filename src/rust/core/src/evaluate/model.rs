@@ -225,12 +225,16 @@ impl<'a> ModelEvaluator<'a> {
 impl Evaluator for ModelEvaluator<'_> {
     fn abilities(&self) -> Abilities {
         let stages = self.stages.iter().max().map_or(1, |last| last + 1);
-        self.measure.abilities(self.stages.len(), stages)
+        Abilities {
+            gradient: self.has_gradient(),
+            ..self.measure.abilities(self.stages.len(), stages)
+        }
     }
 
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         self.measure.set_pace(&self.stages, &batch.ask.limits);
         match (&self.measure, self.replicates) {
+            _ if batch.ask.gradient => self.gradients(batch),
             (&Measure::Filter { particles }, _) => {
                 self.evaluate_filter(batch, batch.ask.filter_particles.unwrap_or(particles))
             }

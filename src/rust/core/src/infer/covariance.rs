@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use crate::stream::Generator;
-use crate::weights::kish_size;
+use crate::weights::{kish_size, weighted_mean};
 
 /// With fewer, there is little noise, and too few eigenvalues to tell it by.
 const DENOISED_DIMENSIONS: usize = 10;
@@ -31,6 +31,15 @@ impl<'a> Cloud<'a> {
     pub fn iter(&self) -> impl Iterator<Item = (&'a [f64], f64)> + Clone + use<'a> {
         let points = self.points.chunks_exact(self.dimension().max(1));
         points.zip(self.weights.iter().copied()).filter(|&(_, weight)| weight > 0.0)
+    }
+
+    /// Sarle's coefficient of one coordinate.
+    pub fn bimodality(&self, j: usize) -> f64 {
+        let column = || self.points[j..].iter().step_by(self.dimension()).copied();
+        let mean = weighted_mean(column(), self.weights);
+        let moment = |power| weighted_mean(column().map(|x| (x - mean).powi(power)), self.weights);
+        let variance = moment(2);
+        (moment(3).powi(2) / variance + variance * variance) / moment(4)
     }
 
     /// The mean and the covariance.
@@ -104,6 +113,13 @@ impl Ellipsoid {
         Self::shrunk(centre, covariance, 0.0)
     }
 
+    /// From the curvature of a log density on the normal scale. A flat direction, or one that bends
+    /// the wrong way, gets the prior's spread.
+    pub fn from_precision(centre: Vec<f64>, precision: DMatrix<f64>) -> Option<Self> {
+        let invert = |all: &[f64]| all.iter().map(|value| value.max(1.0).recip()).collect();
+        Self::new(centre, &map_eigenvalues(precision, invert))
+    }
+
     /// Factors the correlations, so that units do not matter, and shrinks them towards zero by at
     /// least `shrinkage`, and by as much more as the factoring needs.
     fn shrunk(centre: Vec<f64>, covariance: &DMatrix<f64>, shrinkage: f64) -> Option<Self> {
@@ -159,6 +175,24 @@ impl Ellipsoid {
             terms.map(|((entry, x), centre)| entry * (x - centre)).sum()
         };
         self.whitener.chunks_exact(self.dimension()).enumerate().map(|r| whitened(r).powi(2)).sum()
+    }
+
+    /// A gradient, in units in which this is the identity.
+    #[inline]
+    pub fn along_axes(&self, gradient: &[f64], out: &mut [f64]) {
+        out.fill(0.0);
+        for (row, part) in gradient.iter().enumerate() {
+            out.iter_mut().zip(self.factor_row(row)).for_each(|(sum, entry)| *sum += part * entry);
+        }
+    }
+
+    /// Moves a point by `scale` times a step in those units.
+    #[inline]
+    pub fn add_step(&self, scale: f64, step: &[f64], point: &mut [f64]) {
+        point
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(x, row)| *x += scale * dot(self.factor_row(row), step));
     }
 
     /// Fills `out` with a normal draw of mean zero, and `scale` squared times this covariance.

@@ -12,6 +12,7 @@ use crate::stream::Generator;
 use crate::weights::log_sum_exp;
 
 mod fit;
+mod modes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -103,18 +104,17 @@ impl Mixture {
     }
 
     /// A component, drawn with chances that sum to one.
-    fn pick(&self, generator: &mut Generator, chance: impl Fn(&Component) -> f64) -> &Component {
-        let (last, others) = self.components.split_last().expect("a mixture has a component");
-        let mut left: f64 = generator.random();
-        let chosen = others.iter().find(|component| {
-            left -= chance(component);
+    fn pick(&self, generator: &mut Generator, chance: impl Fn(usize) -> f64) -> usize {
+        let (last, mut left) = (self.components.len() - 1, generator.random::<f64>());
+        let chosen = (0..last).find(|&at| {
+            left -= chance(at);
             left < 0.0
         });
         chosen.unwrap_or(last)
     }
 
     pub fn draw(&self, generator: &mut Generator, out: &mut [f64]) {
-        let shape = &self.pick(generator, |component| component.share).shape;
+        let shape = &self.components[self.pick(generator, |at| self.components[at].share)].shape;
         shape.draw_step(self.tails.draw_scale(0.0, 0.0, generator), generator, out);
         out.iter_mut().zip(&shape.centre).for_each(|(x, centre)| *x += centre);
     }
@@ -128,10 +128,11 @@ impl Mixture {
         generator: &mut Generator,
         out: &mut [f64],
     ) {
-        let responsibility = |part: &Component| {
+        let responsibility = |at: usize| {
+            let part = &self.components[at];
             libm::exp(self.log_term(part, part.shape.squared_distance(from)) - log_density)
         };
-        let shape = &self.pick(generator, responsibility).shape;
+        let shape = &self.components[self.pick(generator, responsibility)].shape;
         let distance = shape.squared_distance(from);
         let scale = self.tails.draw_scale(distance, from.len() as f64, generator);
         shape.draw_step(size * scale, generator, out);

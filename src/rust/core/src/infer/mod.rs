@@ -2,9 +2,11 @@
 //! checkpoints and budgets are written once, outside them.
 
 pub mod abc;
+mod climb;
 pub mod covariance;
 pub mod describe;
 pub mod eta;
+mod landscape;
 pub mod mcmc;
 mod metropolis;
 pub mod mixture;

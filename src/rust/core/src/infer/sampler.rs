@@ -106,6 +106,9 @@ pub struct Sample {
     /// For ABC, the stream of the run that each particle keeps.
     pub streams: Vec<Stream>,
     pub log_evidence: Option<f64>,
+    pub log_evidence_se: Option<f64>,
+    /// If the sampler checked its convergence, the parameters that failed.
+    pub unsettled: Option<Vec<usize>>,
     /// Kish's size after reweighting.
     pub effective_size: f64,
     /// For each parameter, the number of independent draws that would give as accurate a mean.

@@ -5,6 +5,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::Deserialize;
+use statrs::consts::LN_SQRT_2PI;
 
 use super::Prior;
 use crate::stream::Generator;
@@ -95,6 +96,16 @@ impl Space {
             };
         }
         self.log_prior(scale, position, parameters)
+    }
+
+    /// Turns the gradient of a log likelihood by the parameters into that of the log posterior by
+    /// their normal scores.
+    pub fn pull_back(&self, scores: &[f64], parameters: &[f64], gradient: &mut [f64]) {
+        for (((prior, &z), &x), slope) in
+            self.priors.iter().zip(scores).zip(parameters).zip(gradient)
+        {
+            *slope = *slope * libm::exp(-z * z / 2.0 - LN_SQRT_2PI - prior.log_density(x)) - z;
+        }
     }
 
     /// The log prior density of a position on its scale, to within a constant.

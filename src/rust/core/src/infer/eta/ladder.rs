@@ -48,7 +48,7 @@ impl Ladder {
         let (seed, path) =
             (of.seed.child(4, self.replicate as u64), Annealing::Temperature { eta: 1.0, end });
         let (smc, workers) =
-            (Smc::new(of.space.clone(), seed, self.particles, path), context.workers);
+            (Smc::new(of.space.clone(), seed, self.particles, path).into_pilot(), context.workers);
         let mut loss = ReplicateLoss { replicates, index: self.replicate, context };
         let step = smc.step_from(&mut self.smc, &mut Context::new(&mut loss, workers)).map_err(
             |error| match error {

@@ -43,7 +43,7 @@ struct SquaresAboutMeans {
 
 impl Evaluator for SquaresAboutMeans {
     fn abilities(&self) -> Abilities {
-        Abilities { width: self.data.len(), terms: true, stages: 1 }
+        Abilities { width: self.data.len(), terms: true, ..Abilities::default() }
     }
 
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {

@@ -24,7 +24,8 @@ pub struct PilotState {
 impl Mcmc {
     fn tempering(&self) -> Smc {
         let seed = self.seed.child(0, 0);
-        let mut smc = Smc::new(self.space.clone(), seed, self.pilot_particles, Annealing::BAYES);
+        let mut smc =
+            Smc::new(self.space.clone(), seed, self.pilot_particles, Annealing::BAYES).into_pilot();
         smc.target_cess = 0.4;
         smc
     }

@@ -3,7 +3,7 @@
 use super::{Component, Mixture, Tails};
 use crate::infer::covariance::{Cloud, Ellipsoid, dot};
 use crate::stream::Stream;
-use crate::weights::{gather, kish_size, normalise, systematic_resample, weighted_mean};
+use crate::weights::{gather, kish_size, normalise, systematic_resample};
 
 const MOST_ITERATIONS: usize = 12;
 /// The gain in mean log density below which an iteration is the last.
@@ -15,8 +15,8 @@ impl Mixture {
     /// Up to `most` components, their number chosen by BIC; none if a coordinate does not vary.
     /// The cost is bounded, since many points are thinned, for which `stream` is used.
     pub fn fit(cloud: Cloud<'_>, tails: Tails, most: usize, stream: Stream) -> Option<Self> {
-        let dimension = cloud.dimension();
-        let (points, weights) = thin(cloud, 300 + 50 * dimension, stream)?;
+        let (dimension, effort) = (cloud.dimension(), most.div_ceil(4));
+        let (points, weights) = thin(cloud, (300 + 50 * dimension) * effort, stream)?;
         let cloud = Cloud::new(&points, &weights);
         let size = kish_size(&weights);
         let numbers = ((dimension + 1) * (dimension + 2) / 2) as f64;
@@ -27,10 +27,11 @@ impl Mixture {
         if tails != Tails::Gaussian {
             best = best.improve(cloud).unwrap_or(best);
         }
-        while best.mixture.components.len() < most {
-            match best.split(cloud).and_then(|split| split.converge(cloud)) {
+        let mut misses = 0;
+        while best.mixture.components.len() < most && misses < effort {
+            match best.split(cloud, misses).and_then(|split| split.converge(cloud)) {
                 Some(split) if split.score > best.score + penalty => best = split,
-                _ => break,
+                _ => misses += 1,
             }
         }
         Some(best.mixture)
@@ -110,13 +111,13 @@ impl Assignment {
         Some(self)
     }
 
-    /// Cuts the bulkiest component in two through its centre.
-    fn split(&self, cloud: Cloud<'_>) -> Option<Self> {
+    /// Cuts a component in two through its centre: the bulkiest, after `skipped` of them.
+    fn split(&self, cloud: Cloud<'_>, skipped: usize) -> Option<Self> {
         let components = &self.mixture.components;
         let bulk = |part: &Component| libm::log(part.share) + part.shape.log_volume();
-        let by_bulk =
-            |&a: &usize, &b: &usize| bulk(&components[a]).total_cmp(&bulk(&components[b]));
-        let chosen = (0..components.len()).max_by(by_bulk)?;
+        let mut order: Vec<usize> = (0..components.len()).collect();
+        order.sort_by(|&a, &b| bulk(&components[b]).total_cmp(&bulk(&components[a])));
+        let chosen = *order.get(skipped)?;
         let (shape, shares) = (&components[chosen].shape, &self.shares[chosen]);
         let normal = cutting_direction(Cloud::new(cloud.points, shares), shape);
         let cut = dot(&normal, &shape.centre);
@@ -137,14 +138,8 @@ impl Assignment {
 /// A coordinate with two modes if there is one, and otherwise the longest axis.
 fn cutting_direction(cloud: Cloud<'_>, shape: &Ellipsoid) -> Vec<f64> {
     let dimension = shape.dimension();
-    let bimodality = |j: usize| {
-        let column = || cloud.points[j..].iter().step_by(dimension).copied();
-        let mean = weighted_mean(column(), cloud.weights);
-        let moment = |power| weighted_mean(column().map(|x| (x - mean).powi(power)), cloud.weights);
-        let variance = moment(2);
-        (moment(3).powi(2) / variance + variance * variance) / moment(4)
-    };
-    let scores = (0..dimension).map(|j| (j, bimodality(j))).filter(|&(_, score)| score > BIMODAL);
+    let scores =
+        (0..dimension).map(|j| (j, cloud.bimodality(j))).filter(|&(_, score)| score > BIMODAL);
     if let Some((coordinate, _)) = scores.max_by(|a, b| a.1.total_cmp(&b.1)) {
         return (0..dimension).map(|j| f64::from(j == coordinate)).collect();
     }

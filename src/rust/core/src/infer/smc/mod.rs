@@ -1,5 +1,5 @@
 //! The one SMC loop behind Gibbs posteriors, Bayesian posteriors and ABC with moves: choose the
-//! next level, reweight, resample, move.
+//! next level, reweight, resample, move. At the last level, `chains` takes over.
 //!
 //! A particle keeps the value of its own run until a move replaces it. The loop is therefore exact
 //! for a noisy value too, be it a distance or minus the log of an unbiased likelihood estimate.
@@ -7,10 +7,13 @@
 use serde::{Deserialize, Serialize};
 
 pub use self::annealing::Annealing;
+use self::chains::Chains;
 use self::evidence::Evidence;
+use self::moves::Mover;
 pub use self::moves::Moves;
-use self::moves::{Mover, Tuning};
 use self::particles::Particles;
+use self::tuning::Tuning;
+use super::covariance::Cloud;
 use super::sampler::{MAX_RUNS, NO_LOWER_DISTANCE};
 use super::{Context, Held, Sample, Sampler, Step};
 use crate::error::ensure_intact;
@@ -20,17 +23,20 @@ use crate::weights::{kish_size, systematic_resample};
 use crate::{Error, Result};
 
 mod annealing;
+mod chains;
 mod evidence;
 mod genealogy;
+mod hamiltonian;
+mod mixing;
 mod moves;
 mod particles;
+mod search;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
 const MOST_LEVELS: usize = 5000;
-/// The most states of one particle that the last sample holds, which bounds its memory.
-const MOST_KEPT_STATES: usize = 10;
 
 /// The rounds of a step that are not moves, which take the rounds after these.
 #[derive(Clone, Copy)]
@@ -53,6 +59,9 @@ pub struct Smc {
     /// For ABC: nothing, the tolerance to reach, or every tolerance to visit.
     #[serde(default)]
     pub schedule: Vec<f64>,
+    /// A sample that only prepares another needs no proof of its accuracy.
+    #[serde(default)]
+    pub is_pilot: bool,
     #[serde(skip)]
     run: Run,
 }
@@ -63,7 +72,9 @@ pub struct Run {
     tuning: Tuning,
     levels: Vec<f64>,
     evidence: Evidence,
-    total_moves: usize,
+    /// The correlation that the last step's moves left.
+    memory: f64,
+    chains: Chains,
     last: Record,
 }
 
@@ -89,15 +100,29 @@ impl Sampler for Smc {
         let Sample { effective_size, resampled, move_count, .. } = sample;
         let acceptance_rate = sample.acceptance_rate.unwrap_or(0.0);
         let last = Record { effective_size, resampled, acceptance_rate, move_count };
-        // Every earlier step is taken to have met its target, and to have moved as the last did.
+        // Every earlier step is taken to have met its target.
         let variance = levels.len() as f64 * (1.0 / self.target_cess - 1.0) / self.particles as f64;
+        let variance = sample.log_evidence_se.map_or(variance, |error| error * error);
         let evidence = Evidence { log: sample.log_evidence.unwrap_or(f64::NAN), variance };
-        let total_moves = levels.len() * move_count;
-        let particles = Particles::from_sample(&self.space, self.moves.scale(), sample);
+        let particles =
+            Particles::from_sample(&self.space, self.moves.scale(), sample, self.particles);
         ensure_intact(particles.count() == self.particles, "its sample lacks particles")?;
         let (mut tuning, stream) = (Tuning::default(), self.seed.child(0, Round::Fitting as u64));
-        tuning.fit(self, &particles, stream, context.workers)?;
-        self.run = Run { particles, tuning, levels, evidence, total_moves, last };
+        tuning.fit(
+            self,
+            Cloud::new(&particles.positions, &particles.weights),
+            stream,
+            context.workers,
+        )?;
+        self.run = Run {
+            particles,
+            tuning,
+            levels,
+            evidence,
+            memory: 0.0,
+            chains: Chains::default(),
+            last,
+        };
         Ok(())
     }
 
@@ -107,8 +132,8 @@ impl Sampler for Smc {
             let streams = self.seed.slots(0, Round::Prior as u64).take(self.particles).collect();
             let scale = self.moves.scale();
             self.run.particles = Particles::from_prior(&self.space, scale, streams, context)?;
-        } else if self.keeps_last_states() && current == self.path.end(&self.schedule) {
-            return self.keep_last_states(context);
+        } else if let Some(level) = current.filter(|_| current == self.path.end(&self.schedule)) {
+            return self.run_chains(level, context);
         }
         if self.run.levels.len() >= MOST_LEVELS {
             return Err(Error::Limit(format!(
@@ -137,11 +162,26 @@ impl Smc {
     pub fn new(space: Space, seed: Stream, particles: usize, path: Annealing) -> Self {
         let (moves, schedule, run) = (Moves::Adaptive, Vec::new(), Run::default());
         let (target_cess, resample_threshold) = (0.5, 1.0);
-        Self { space, seed, particles, path, moves, target_cess, resample_threshold, schedule, run }
+        Self {
+            space,
+            seed,
+            particles,
+            path,
+            moves,
+            target_cess,
+            resample_threshold,
+            schedule,
+            is_pilot: false,
+            run,
+        }
     }
 
-    fn keeps_last_states(&self) -> bool {
-        matches!((self.moves, self.path), (Moves::Adaptive, Annealing::Temperature { .. }))
+    pub fn into_pilot(self) -> Self {
+        Self { is_pilot: true, ..self }
+    }
+
+    fn is_abc(&self) -> bool {
+        matches!(self.path, Annealing::Tolerance { .. })
     }
 
     fn advance(&mut self, from: Option<f64>, level: f64, context: &mut Context) -> Result<Step> {
@@ -152,10 +192,13 @@ impl Smc {
         let size_before = kish_size(&run.particles.weights);
         let Particles { values, weights, .. } = &mut run.particles;
         run.evidence.log += self.path.reweight(from, level, values, weights);
-        run.tuning.fit(self, &run.particles, stream(Round::Fitting), context.workers)?;
+        let states = Cloud::new(&run.particles.positions, &run.particles.weights);
+        run.tuning.fit(self, states, stream(Round::Fitting), context.workers)?;
 
         let effective_size = kish_size(&run.particles.weights);
-        run.evidence.variance += (1.0 / effective_size - 1.0 / size_before).max(0.0);
+        // Particles that remember where they were repeat the errors of the steps before.
+        let repeats = (1.0 + run.memory) / (1.0 - run.memory);
+        run.evidence.variance += (1.0 / effective_size - 1.0 / size_before).max(0.0) * repeats;
         let resampled = self.resample_threshold >= 1.0
             || effective_size < self.resample_threshold * self.particles as f64;
         if resampled {
@@ -165,75 +208,42 @@ impl Smc {
             run.tuning.follow(&ancestors);
         }
 
-        let mut mover = Mover::new(self, level, step, &mut run, context.workers)?;
-        let acceptance_rate = mover.sweep(context)?;
+        let start = run.particles.clone();
+        let mut mover =
+            Mover::new(self, (level, step), (&mut run.particles, &mut run.tuning), None);
+        mover.draw(context)?;
+        let acceptance_rate = mover.acceptance;
         if from.is_some() && acceptance_rate < self.path.min_acceptance() {
             let percent = 100.0 * acceptance_rate;
             let cause = format!("the first move at {level:.4} accepted {percent:.2}% of proposals");
             return Ok(stopped("min_acceptance", &cause));
         }
-        let notes = Vec::from_iter(mover.mix(acceptance_rate, context)?);
-        let move_count = mover.count();
-        run.last = Record { effective_size, resampled, acceptance_rate, move_count };
-        run.total_moves += move_count;
+        mover.mix(&start, context)?;
+        run.last = Record { effective_size, resampled, acceptance_rate, move_count: mover.count };
+        run.memory = mover.memory(&start).min(0.95);
         run.levels.push(level);
+        run.chains = Chains::default();
+        let progress = self.path.progress(&run.levels, &self.schedule, acceptance_rate);
+        let level = Some(self.sample(&run, run.particles.states(), run.evidence));
         self.run = run;
-
-        let arrived = self.path.end(&self.schedule) == Some(level);
-        let progress = self.path.progress(&self.run.levels, &self.schedule, acceptance_rate);
-        Ok(Step {
-            level: Some(self.sample(self.run.particles.states())),
-            finished: arrived && !self.keeps_last_states(),
-            stop_reason: None,
-            notes,
-            progress: if self.keeps_last_states() { progress / 1.5 } else { progress },
-        })
-    }
-
-    /// Moves up to half as much again at the last temperature, and keeps the states on the way. Every
-    /// run now adds to the sample, where earlier runs only carried particles here.
-    fn keep_last_states(&mut self, context: &mut Context<'_>) -> Result<Step> {
-        let affordable = context.runs_left() / self.particles as u64;
-        // States that are further apart than the last step needed to mix would be no better.
-        let useful = (MOST_KEPT_STATES - 1) * self.run.last.move_count;
-        let wanted = (self.run.total_moves.div_ceil(2).min(useful) as u64).min(affordable) as usize;
-        let thinning = wanted.div_ceil(MOST_KEPT_STATES - 1).max(1);
-        let mut run = self.run.clone();
-        let mut states = run.particles.states();
-        let (level, step) = (run.levels[run.levels.len() - 1], run.levels.len() + 1);
-        let mut evidence = run.evidence;
-        let mut mover = Mover::new(self, level, step, &mut run, context.workers)?;
-        for left in (0..wanted).rev() {
-            if mover.count() == 0 {
-                evidence = mover.sweep_and_bridge(evidence, context)?;
-            } else {
-                mover.sweep(context)?;
-            }
-            if left % thinning == 0 {
-                mover.particles().append_to(&mut states);
-            }
-        }
-        self.run.evidence = evidence;
-        self.run.last.move_count += wanted;
-        let level = Some(self.sample(states));
-        Ok(Step { level, ..Step::last() })
+        Ok(Step { level, progress: 0.7 * progress, ..Step::default() })
     }
 
     /// Completes one or more states of each particle as the sample at the present level.
-    fn sample(&self, mut states: Sample) -> Sample {
+    fn sample(&self, run: &Run, mut states: Sample, evidence: Evidence) -> Sample {
         let copies = (states.weights.len() / self.particles) as f64;
         states.weights.iter_mut().for_each(|weight| *weight /= copies);
-        let Run { particles, levels, evidence, last, .. } = &self.run;
-        let is_abc = matches!(self.path, Annealing::Tolerance { .. });
+        let Run { particles, levels, last, .. } = run;
         Sample {
             level: levels[levels.len() - 1],
             log_evidence: Some(evidence.log),
+            log_evidence_se: Some(evidence.variance.sqrt()),
             effective_size: last.effective_size,
             independent_sizes: particles.genealogy.independent_sizes(&states, levels.len()),
             resampled: last.resampled,
             acceptance_rate: Some(last.acceptance_rate),
             move_count: last.move_count,
-            streams: if is_abc { particles.streams.clone() } else { Vec::new() },
+            streams: if self.is_abc() { particles.streams.clone() } else { Vec::new() },
             ..states
         }
     }

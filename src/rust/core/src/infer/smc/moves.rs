@@ -1,41 +1,41 @@
-//! The two kinds of moves: how each is tuned, what it proposes, and when it has moved enough.
-
-use std::f64::consts::TAU;
+//! Which moves the particles make, and when a step has moved them enough.
+//!
+//! Nothing is cheaper than independent draws from the fitted mixture, so they always come first.
+//! Where they fail, or leave some particles stuck, Hamiltonian moves join them, or else local steps.
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Evidence;
+use super::evidence::Bridge;
 use super::particles::Particles;
-use super::sweep::{Kernel, Sweeper};
-use super::{Annealing, Round, Run, Smc};
+use super::sweep::Sweeper;
+use super::tuning::{Move, Tuning};
+use super::{Annealing, Round, Smc};
 use crate::Result;
 use crate::infer::Context;
-use crate::infer::abc::ABC_SPREAD;
-use crate::infer::covariance::{Cloud, Ellipsoid};
-use crate::infer::mixture::{Mixture, Tails};
+use crate::infer::landscape::Landscape;
 use crate::prior::Scale;
-use crate::stream::{Generator, Stream};
+use crate::stream::Stream;
 use crate::weights::correlation;
-use crate::workers::Workers;
 
-const FOLDS: usize = 4;
-const TAILS: Tails = Tails::Student(10.0);
-const MOST_COMPONENTS: usize = 4;
 /// Adaptive moves go on until no correlation with the start is above this.
 const MIXED: f64 = 0.3;
 const MOST_ADAPTIVE_MOVES: usize = 50;
+const MOST_FLIGHTS: usize = 4;
+/// The most steps of a flight on the way, where the particles need only keep up, and at the last level.
+const MOST_STEPS: [f64; 2] = [12.0, 100.0];
 const MOST_WALK_MOVES: usize = 500;
-/// Local moves try two sizes at once, this many times apart, and shift towards the better.
-const SIZE_RATIO: f64 = 2.0;
+/// On the way to the last level, independent draws suffice while this share is accepted.
+const ENOUGH_ON_THE_WAY: f64 = 0.12;
+/// At the last level they suffice if no particle waits this many draws to move.
+const LONGEST_WAIT: f64 = 20.0;
+/// Beside each Hamiltonian move, the most independent draws, and the acceptance that each needs.
+const DRAWS_A_FLIGHT: (usize, f64) = (8, 0.003);
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Moves {
-    /// Draws from a fitted mixture, alternating with Crank-Nicolson steps that it preconditions.
     Adaptive,
-    RandomWalk {
-        stay_probability: f64,
-    },
+    RandomWalk { stay_probability: f64 },
 }
 
 impl Moves {
@@ -47,211 +47,157 @@ impl Moves {
     }
 }
 
-/// What the moves have learnt from the particles. A fit that fails leaves the last good one.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Tuning {
-    /// One for each fold, or the random walk's single Gaussian.
-    mixtures: Vec<Mixture>,
-    /// The first particle of each fold but the first.
-    fold_starts: Vec<usize>,
-    /// The log of the larger size of local moves, before it is capped at one.
-    log_size: f64,
-}
-
-impl Tuning {
-    /// A fold moves by a fit to the others: a fit to itself or its relatives would bias the evidence.
-    pub fn fit(
-        &mut self,
-        smc: &Smc,
-        particles: &Particles,
-        stream: Stream,
-        workers: &Workers,
-    ) -> Result<()> {
-        let (count, all) =
-            (particles.count(), Cloud::new(&particles.positions, &particles.weights));
-        let single = |tails, shape| Mixture::new(tails, vec![(1.0, shape)]);
-        let fits = if let Moves::RandomWalk { .. } = smc.moves {
-            vec![Ellipsoid::fit(all).map(|shape| single(Tails::Gaussian, shape))]
-        } else {
-            self.fold_starts = (1..FOLDS).map(|fold| fold * count / FOLDS).collect();
-            workers.map(FOLDS, 1, |fold| {
-                let mut weights = particles.weights.clone();
-                weights[fold * count / FOLDS..(fold + 1) * count / FOLDS].fill(0.0);
-                let others = Cloud::new(all.points, &weights);
-                let fit =
-                    Mixture::fit(others, TAILS, MOST_COMPONENTS, stream.child(0, fold as u64));
-                match smc.path {
-                    Annealing::Temperature { .. } => fit,
-                    Annealing::Tolerance { .. } => fit.map(|fit| fit.widened(ABC_SPREAD)),
-                }
-            })?
-        };
-        self.mixtures.resize(fits.len(), single(TAILS, Ellipsoid::standard(all.dimension())));
-        for (mixture, fit) in self.mixtures.iter_mut().zip(fits) {
-            if let Some(fit) = fit {
-                *mixture = fit;
-            }
-        }
-        Ok(())
-    }
-
-    /// Keeps each particle in its ancestor's fold.
-    pub fn follow(&mut self, ancestors: &[usize]) {
-        for start in &mut self.fold_starts {
-            *start = ancestors.partition_point(|ancestor| ancestor < start);
-        }
-    }
-
-    #[inline]
-    fn mixture(&self, particle: usize) -> &Mixture {
-        &self.mixtures[self.fold_starts.iter().filter(|&&start| start <= particle).count()]
-    }
-
-    /// Even particles took the larger size. A jump counts by a power of its size, and not by a
-    /// target rate of acceptance, which a noisy value may put out of reach.
-    fn adapt_size(&mut self, moved: &[usize]) {
-        let larger = moved.iter().filter(|&&particle| particle % 2 == 0).count() as f64;
-        let smaller = moved.len() as f64 - larger;
-        let advantage = libm::log((larger + 1.0) / (smaller + 1.0)) + 1.5 * libm::log(SIZE_RATIO);
-        let change = if moved.is_empty() { -1.0 } else { advantage.clamp(-1.0, 1.0) };
-        self.log_size = (self.log_size + change).clamp(-12.0, libm::log(SIZE_RATIO));
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Move {
-    Walk,
-    Independent,
-    /// With the sizes for even and for odd particles.
-    Local([f64; 2]),
-}
-
-impl Kernel for (&Tuning, Move) {
-    fn log_reference(&self, particle: usize, position: &[f64]) -> f64 {
-        match self.1 {
-            Move::Walk => 0.0,
-            _ => self.0.mixture(particle).log_density(position),
-        }
-    }
-
-    fn propose(&self, particle: usize, from: (&[f64], f64), to: &mut [f64], rng: &mut Generator) {
-        let mixture = self.0.mixture(particle);
-        match self.1 {
-            Move::Walk => {
-                mixture.components()[0].shape.draw_step(2.38 / (to.len() as f64).sqrt(), rng, to);
-                to.iter_mut().zip(from.0).for_each(|(step, from)| *step += from);
-            }
-            Move::Independent => mixture.draw(rng, to),
-            Move::Local(sizes) => mixture.draw_near(from, sizes[particle % 2], rng, to),
-        }
-    }
-}
-
 /// The moves of one step.
 pub(super) struct Mover<'a> {
     smc: &'a Smc,
+    level: f64,
     step: usize,
-    count: usize,
     tuning: &'a mut Tuning,
     sweeper: Sweeper<'a>,
-    start: Particles,
+    /// The move whose reference density the sweeper holds, if any.
+    reference: Option<Move>,
+    /// Collects the independent draws, at the last level.
+    bridge: Option<&'a mut Bridge>,
+    /// The moves so far, those of them that were Hamiltonian, and the share that the last accepted.
+    pub count: usize,
+    pub flights: usize,
+    pub acceptance: f64,
+    /// Whether the latest independent draws were enough by themselves.
+    pub is_easy: bool,
 }
 
 impl<'a> Mover<'a> {
     pub fn new(
         smc: &'a Smc,
-        level: f64,
-        step: usize,
-        run: &'a mut Run,
-        workers: &Workers,
-    ) -> Result<Self> {
-        let Run { particles, tuning, .. } = run;
-        let start = particles.clone();
-        let kernel = (&*tuning, proposal(smc.moves, tuning, 0));
-        let space = (&smc.space, smc.moves.scale());
-        let sweeper = Sweeper::new(space, (smc.path, level), particles, &kernel, workers)?;
-        Ok(Self { smc, step, count: 0, tuning, sweeper, start })
-    }
-
-    pub fn count(&self) -> usize {
-        self.count
+        (level, step): (f64, usize),
+        (particles, tuning): (&'a mut Particles, &'a mut Tuning),
+        bridge: Option<&'a mut Bridge>,
+    ) -> Self {
+        let sweeper = Sweeper::new((&smc.space, smc.moves.scale()), (smc.path, level), particles);
+        let (reference, count, flights, acceptance, is_easy) = Default::default();
+        Self {
+            smc,
+            level,
+            step,
+            tuning,
+            sweeper,
+            reference,
+            bridge,
+            count,
+            flights,
+            acceptance,
+            is_easy,
+        }
     }
 
     pub fn particles(&self) -> &Particles {
         self.sweeper.particles
     }
 
+    fn streams(&mut self) -> Vec<Stream> {
+        self.count += 1;
+        let round = Round::FirstMove as u64 + self.count as u64 - 1;
+        self.smc.seed.slots(self.step as u64, round).take(self.smc.particles).collect()
+    }
+
     /// Moves every particle once, and returns the share of proposals accepted.
-    pub fn sweep(&mut self, context: &mut Context<'_>) -> Result<f64> {
-        let round = Round::FirstMove as u64 + self.count as u64;
-        let slots = self.smc.seed.slots(self.step as u64, round);
-        let streams: Vec<Stream> = slots.take(self.start.count()).collect();
-        let proposal = proposal(self.smc.moves, self.tuning, self.count);
-        let moved = self.sweeper.sweep(&(&*self.tuning, proposal), &streams, context)?;
-        if let Move::Local(_) = proposal {
+    fn sweep(&mut self, kind: Move, context: &mut Context<'_>) -> Result<f64> {
+        let (streams, kernel) = (self.streams(), (&*self.tuning, kind));
+        let reference = Some(if kind == Move::Local { Move::Independent } else { kind });
+        if std::mem::replace(&mut self.reference, reference) != reference {
+            self.sweeper.refer_to(&kernel, context.workers)?;
+        }
+        let bridge = self.bridge.as_mut().filter(|_| kind == Move::Independent);
+        let states: Vec<f64> = bridge.iter().flat_map(|_| self.sweeper.state_ratios()).collect();
+        let moved = self.sweeper.sweep(&kernel, &streams, context)?;
+        let alive = self.sweeper.particles.weights.iter().filter(|&&weight| weight > 0.0).count();
+        let acceptance = moved.len() as f64 / alive as f64;
+        if let Some(bridge) = bridge {
+            self.is_easy =
+                bridge.add(states, self.sweeper.proposal_ratios().collect()) < LONGEST_WAIT;
+        } else if kind == Move::Independent {
+            self.is_easy = acceptance > ENOUGH_ON_THE_WAY;
+        } else if kind == Move::Local {
             self.tuning.adapt_size(&moved);
         }
-        self.count += 1;
-        Ok(moved.len() as f64 / self.start.weights.iter().filter(|&&w| w > 0.0).count() as f64)
+        Ok(acceptance)
     }
 
-    /// The first of adaptive moves draws from the mixtures, so its runs also give an evidence.
-    pub fn sweep_and_bridge(
-        &mut self,
-        so_far: Evidence,
-        context: &mut Context,
-    ) -> Result<Evidence> {
-        let prior_constant = -libm::log(TAU) * self.start.dimension() as f64 / 2.0;
-        let normalised = |ratio: f64| ratio + prior_constant;
-        let states: Vec<f64> = self.sweeper.state_ratios().map(normalised).collect();
-        self.sweep(context)?;
-        let proposals: Vec<f64> = self.sweeper.proposal_ratios().map(normalised).collect();
-        Ok(so_far.bridged(&states, &proposals, &self.start.weights))
+    /// The move that begins each turn.
+    pub fn draw(&mut self, context: &mut Context<'_>) -> Result<()> {
+        let kind =
+            if let Moves::Adaptive = self.smc.moves { Move::Independent } else { Move::Walk };
+        self.acceptance = self.sweep(kind, context)?;
+        Ok(())
     }
 
-    /// Makes the moves after the first. Returns a note if they end at their limit.
-    pub fn mix(&mut self, first_rate: f64, context: &mut Context<'_>) -> Result<Option<String>> {
-        loop {
-            let (enough, most) = match self.smc.moves {
-                Moves::Adaptive => (self.has_forgotten_start(), MOST_ADAPTIVE_MOVES),
-                // The count of Drovandi and Pettitt (2011), in a form that holds at rates 0 and 1.
-                Moves::RandomWalk { stay_probability } => (
-                    (1.0 - first_rate).powi(self.count as i32) <= stay_probability,
-                    MOST_WALK_MOVES,
-                ),
-            };
-            if enough {
-                return Ok(None);
-            }
-            if self.count == most {
-                return Ok(Some(format!(
-                    "A step reached the cap of {most} moves before its particles had mixed; \
-                     `mcse` shows what that cost."
-                )));
-            }
-            self.sweep(context)?;
+    /// The moves that follow an adaptive draw.
+    pub fn follow_up(&mut self, context: &mut Context<'_>) -> Result<()> {
+        for axis in 0..if self.is_easy { 0 } else { self.tuning.axes.len() } {
+            self.sweep(Move::Axis(axis), context)?;
         }
+        match self.smc.path {
+            Annealing::Temperature { eta, .. } if !self.is_easy && context.abilities().gradient => {
+                self.fly(eta, context)?;
+                let affordable = self.tuning.hamiltonian.steps().min(DRAWS_A_FLIGHT.0);
+                for _ in 1..affordable.min((self.acceptance / DRAWS_A_FLIGHT.1) as usize) {
+                    self.sweep(Move::Independent, context)?;
+                }
+            }
+            _ => _ = self.sweep(Move::Local, context)?,
+        }
+        Ok(())
     }
 
-    /// The values count too, since the next weights and the evidence depend on them alone.
-    fn has_forgotten_start(&self) -> bool {
-        let (start, now, dimension) = (&self.start, self.particles(), self.start.dimension());
-        let is_mixed = |j: usize| {
+    fn fly(&mut self, eta: f64, context: &mut Context<'_>) -> Result<()> {
+        let streams = self.streams();
+        let parts = self.tuning.mixture(0).clone();
+        let landscape = Landscape { space: &self.smc.space, weight: self.level * eta };
+        (self.reference, self.flights) = (None, self.flights + 1);
+        self.tuning.hamiltonian.most_steps = MOST_STEPS[usize::from(self.bridge.is_some())];
+        self.tuning.hamiltonian.sweep(
+            (landscape, &parts),
+            self.sweeper.particles,
+            &streams,
+            context,
+        )
+    }
+
+    /// Makes the moves after the first draw of a step that began at `start`.
+    pub fn mix(&mut self, start: &Particles, context: &mut Context<'_>) -> Result<()> {
+        if let Moves::RandomWalk { stay_probability } = self.smc.moves {
+            // The count of Drovandi and Pettitt (2011), in a form that holds at rates 0 and 1.
+            let stay = 1.0 - self.acceptance;
+            while stay.powi(self.count as i32) > stay_probability && self.count < MOST_WALK_MOVES {
+                self.draw(context)?;
+            }
+            return Ok(());
+        }
+        let mut has_drawn = true;
+        while self.memory(start) >= MIXED
+            && self.count < MOST_ADAPTIVE_MOVES
+            && self.flights < MOST_FLIGHTS
+        {
+            if has_drawn {
+                self.follow_up(context)?
+            } else {
+                self.draw(context)?
+            }
+            has_drawn = !has_drawn;
+        }
+        Ok(())
+    }
+
+    /// The largest correlation with the start. The values count too, since the next weights and the
+    /// evidence depend on them alone.
+    pub fn memory(&self, start: &Particles) -> f64 {
+        let (now, dimension) = (self.particles(), start.dimension());
+        let of_position = |j: usize| {
             let [before, after] = [start, now].map(|p| p.positions[j..].iter().step_by(dimension));
-            correlation(before.zip(after), &now.weights) < MIXED
+            // A parameter that has stopped varying has no correlation, and has not mixed.
+            correlation(before.zip(after), &now.weights).min(1.0)
         };
-        let of_values = || correlation(start.values.iter().zip(&now.values), &now.weights);
-        (0..dimension).all(is_mixed) && of_values().max(0.0) < MIXED
-    }
-}
-
-fn proposal(moves: Moves, tuning: &Tuning, count: usize) -> Move {
-    match moves {
-        Moves::RandomWalk { .. } => Move::Walk,
-        Moves::Adaptive if count.is_multiple_of(2) => Move::Independent,
-        Moves::Adaptive => {
-            let larger = libm::exp(tuning.log_size);
-            Move::Local([larger.min(1.0), larger / SIZE_RATIO])
-        }
+        let of_values = correlation(start.values.iter().zip(&now.values), &now.weights).max(0.0);
+        (0..dimension).map(of_position).fold(of_values, f64::max)
     }
 }

@@ -56,8 +56,15 @@ impl Particles {
     }
 
     /// A sample does not say who descends from whom, so its particles count as unrelated.
-    pub fn from_sample(space: &Space, scale: Scale, sample: Sample) -> Self {
-        let Sample { parameters, values, mut streams, weights, .. } = sample;
+    pub fn from_sample(space: &Space, scale: Scale, sample: Sample, count: usize) -> Self {
+        let Sample { mut parameters, mut values, mut streams, mut weights, .. } = sample;
+        // A sample may hold several states of each particle, the latest last.
+        let earlier = weights.len().saturating_sub(count);
+        parameters.drain(..(earlier * space.dimension()).min(parameters.len()));
+        values.drain(..earlier.min(values.len()));
+        weights.drain(..earlier);
+        let total: f64 = weights.iter().sum();
+        weights.iter_mut().for_each(|weight| *weight /= total);
         // Only ABC keeps its streams, and nothing else reads them.
         streams.resize(weights.len(), Stream(0.0));
         let (positions, genealogy) =
@@ -71,6 +78,19 @@ impl Particles {
 
     pub fn dimension(&self) -> usize {
         self.positions.len() / self.count()
+    }
+
+    pub fn place(
+        &mut self,
+        particle: usize,
+        (position, parameters): (&[f64], &[f64]),
+        value: f64,
+        stream: Stream,
+    ) {
+        let row = particle * position.len()..(particle + 1) * position.len();
+        self.positions[row.clone()].copy_from_slice(position);
+        self.parameters[row].copy_from_slice(parameters);
+        (self.values[particle], self.streams[particle]) = (value, stream);
     }
 
     /// Equally weighted copies of the `ancestors`, which are in increasing order.

@@ -50,34 +50,27 @@ pub struct Sweeper<'a> {
 }
 
 impl<'a> Sweeper<'a> {
-    /// Every kernel that the sweeps use must have the reference density of this one.
     pub fn new(
         (space, scale): (&'a Space, Scale),
         (path, level): (Annealing, f64),
         particles: &'a mut Particles,
-        kernel: &impl Kernel,
-        workers: &Workers,
-    ) -> Result<Self> {
+    ) -> Self {
+        let (densities, proposals) = (Vec::new(), vec![Candidate::default(); particles.count()]);
+        let (positions, parameters) = (particles.positions.clone(), particles.parameters.clone());
+        Self { space, scale, path, level, particles, densities, proposals, positions, parameters }
+    }
+
+    /// Prepares for kernels that have the reference density of this one.
+    pub fn refer_to(&mut self, kernel: &impl Kernel, workers: &Workers) -> Result<()> {
+        let Self { space, scale, particles, .. } = self;
         let dimension = space.dimension();
-        let densities = workers.map(particles.count(), 4 * GRAIN, |i| {
+        self.densities = workers.map(particles.count(), 4 * GRAIN, |i| {
             let position = &particles.positions[i * dimension..][..dimension];
             let parameters = &particles.parameters[i * dimension..][..dimension];
-            let log_prior = space.log_prior(scale, position, parameters);
+            let log_prior = space.log_prior(*scale, position, parameters);
             Densities { log_prior, log_reference: kernel.log_reference(i, position) }
         })?;
-        let proposals = vec![Candidate::default(); particles.count()];
-        let (positions, parameters) = (particles.positions.clone(), particles.parameters.clone());
-        Ok(Self {
-            space,
-            scale,
-            path,
-            level,
-            particles,
-            densities,
-            proposals,
-            positions,
-            parameters,
-        })
+        Ok(())
     }
 
     /// Returns the particles that moved. Those with no weight stay where they are.
@@ -102,9 +95,12 @@ impl<'a> Sweeper<'a> {
             self.proposals[i].value = value;
             if accepted {
                 let row = i * dimension..(i + 1) * dimension;
-                particles.positions[row.clone()].copy_from_slice(&self.positions[row.clone()]);
-                particles.parameters[row.clone()].copy_from_slice(&self.parameters[row]);
-                (particles.values[i], particles.streams[i]) = (value, streams[i]);
+                particles.place(
+                    i,
+                    (&self.positions[row.clone()], &self.parameters[row]),
+                    value,
+                    streams[i],
+                );
                 self.densities[i] = self.proposals[i].densities;
                 moved.push(i);
             }
