@@ -19,11 +19,13 @@ pub struct Abilities {
     pub stages: usize,
     /// Whether it can differentiate its one value, which then needs no stream.
     pub gradient: bool,
+    /// Whether its value is an estimate or a distance, which differs between streams.
+    pub noisy: bool,
 }
 
 impl Default for Abilities {
     fn default() -> Self {
-        Self { width: 1, terms: false, stages: 1, gradient: false }
+        Self { width: 1, terms: false, stages: 1, gradient: false, noisy: false }
     }
 }
 

@@ -33,7 +33,8 @@ impl Measure {
             Self::Distance(distance) if distance.only_grows() => (1, stages),
             _ => (self.width(observations), 1),
         };
-        Abilities { width, terms: matches!(self, Self::Terms(_)), stages, gradient: false }
+        let noisy = matches!(self, Self::Distance(_) | Self::Filter { .. });
+        Abilities { width, terms: matches!(self, Self::Terms(_)), stages, gradient: false, noisy }
     }
 
     /// Holds a distance to the `limits`, if any, in place of earlier ones. `stages` has the stage

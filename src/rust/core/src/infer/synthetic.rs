@@ -12,7 +12,7 @@ use super::replicated::replicate;
 use super::smc::{Annealing, Smc};
 use super::{Context, Held, Sample, Sampler, Step};
 use crate::evaluate::summary::Summary;
-use crate::evaluate::{Batch, Evaluations, Evaluator};
+use crate::evaluate::{Abilities, Batch, Evaluations, Evaluator};
 use crate::prior::Space;
 use crate::stream::Stream;
 use crate::weights::normalise;
@@ -115,6 +115,10 @@ struct Fitted<'a, 'b> {
 }
 
 impl Evaluator for Fitted<'_, '_> {
+    fn abilities(&self) -> Abilities {
+        Abilities { noisy: true, ..Abilities::default() }
+    }
+
     fn evaluate(&mut self, batch: Batch<'_>) -> Result<Evaluations> {
         let (dimension, replicates) = (self.likelihood.observed.len(), self.likelihood.replicates);
         let mut values = Vec::with_capacity(batch.runs());

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Bridge;
-use super::mixing::Tally;
+use super::mixing::{Finding, Tally};
 use super::moves::Mover;
 use super::search::find_modes;
 use super::{Annealing, Moves, Round, Run, Smc};
@@ -19,8 +19,9 @@ const KEPT_STATES: usize = 10;
 /// The independent draws that each chain's round must be worth, in an easy posterior and in a hard
 /// one, whose tails fill far more slowly than its bulk mixes.
 const WORTH: [f64; 2] = [3.5, 8.0];
-/// ABC keeps only each chain's last state.
-const ABC_WORTH: f64 = 2.0;
+/// With noisy values, chains in the tails rest on a lucky one for long, however right the sample is.
+/// So less is asked of the positions, and only a lack of drift of their squares.
+const NOISY_WORTH: f64 = 2.0;
 /// Without gradients, a posterior is easy if this share of the turns' first moves is accepted.
 const OFTEN: f64 = 0.2;
 /// The turns, and the runs of each chain, after which the sampler gives up until it is resumed.
@@ -45,6 +46,7 @@ pub struct Chains {
     /// The sum of this round's rates of acceptance, and whether it needed Hamiltonian moves.
     accepted: f64,
     has_flown: bool,
+    is_noisy: bool,
     /// The turns and runs since the sampler last gave up.
     spent: (usize, u64),
 }
@@ -134,6 +136,7 @@ impl Smc {
             steps: chains.steps,
             rounds: chains.rounds + 1,
             spent: chains.spent,
+            is_noisy: self.is_abc() || context.abilities().noisy,
             ..Chains::default()
         };
         Ok(())
@@ -148,7 +151,7 @@ impl Smc {
         let is_warm = chains.rounds > 1 || is_easy || !keeps_states;
         let findings = chains.tally.findings(&chains.earlier, weights).into_iter().enumerate();
         let unsettled: Vec<usize> = findings
-            .filter(|(_, it)| !is_warm || it.drifts || it.worth < needed)
+            .filter(|(_, it)| !is_warm || it.drifts || chains.worth(it) < needed)
             .map(|it| it.0)
             .collect();
         let gives_up = chains.spent.0 >= MOST_TURNS || chains.spent.1 >= MOST_RUNS;
@@ -170,7 +173,7 @@ impl Smc {
 
     fn needed_worth(&self, chains: &Chains) -> f64 {
         let is_hard = chains.is_hard() && matches!(self.moves, Moves::Adaptive);
-        if self.is_abc() { ABC_WORTH } else { WORTH[usize::from(is_hard)] }
+        if chains.is_noisy { NOISY_WORTH } else { WORTH[usize::from(is_hard)] }
     }
 
     /// A sentence on the sample's modes, if it has several.
@@ -214,6 +217,11 @@ impl Smc {
 }
 
 impl Chains {
+    fn worth(&self, finding: &Finding) -> f64 {
+        let [of_position, of_square] = finding.worth;
+        if self.is_noisy { of_position } else { of_position.min(of_square) }
+    }
+
     fn is_hard(&self) -> bool {
         self.has_flown || self.accepted < OFTEN * self.length as f64
     }
@@ -227,7 +235,7 @@ impl Chains {
             .tally
             .findings(&self.earlier, weights)
             .iter()
-            .map(|it| it.worth)
+            .map(|it| self.worth(it))
             .fold(f64::MAX, f64::min);
         let growth = (1.25 * needed / worth).clamp(1.0, 2.5);
         ((growth * self.length as f64) as usize).min(MOST_TURNS / 2)

@@ -27,8 +27,8 @@ pub struct Tally {
 
 /// What a round shows of one parameter.
 pub struct Finding {
-    /// The number of independent draws that one chain's round is worth.
-    pub worth: f64,
+    /// The number of independent draws that one chain's round is worth, for the position and its square.
+    pub worth: [f64; 2],
     pub drifts: bool,
 }
 
@@ -62,13 +62,13 @@ impl Tally {
             let shift = self.centre[j] - earlier.centre[j];
             let before =
                 earlier.means(j).map(|[a, b, _]| [a - shift, b - shift * (2.0 * a - shift)]);
-            let mut finding = Finding { worth: f64::INFINITY, drifts: false };
+            let mut finding = Finding { worth: [1.0; 2], drifts: false };
             for power in 0..2 {
                 let means = self.means(j).map(|means| means[power]);
                 let squares = weighted_mean(self.means(j).map(|means| means[power + 1]), weights);
                 let variance = squares - weighted_mean(means.clone(), weights).powi(2);
                 let worth = variance / weighted_variance(means.clone(), weights);
-                finding.worth = finding.worth.min(worth.max(1.0));
+                finding.worth[power] = worth.max(1.0);
                 let changes = means.zip(before.clone()).map(|(now, before)| now - before[power]);
                 let noise = errors * weighted_variance(changes.clone(), weights).sqrt();
                 let allowed = noise.max(NEGLIGIBLE_DRIFT * variance.sqrt());
