@@ -100,7 +100,8 @@ keeps that search as \verb{$optimum}.
 
 At the last temperature or tolerance the particles run on as chains, in rounds, and the last
 round is the sample. For every parameter and for its square, each chain's round must be worth
-several independent draws, and the chains must not have drifted since the round before. Then
+several independent draws, and the chains must not have drifted since the round before. With a
+particle filter, a synthetic likelihood or ABC, the squares are checked only for drift. Then
 \code{fit$converged} is \code{TRUE}. After 1,000 turns of moves, or 20,000 runs of each particle, the
 sampler gives up with a warning that names the parameters, and \code{\link[=resume]{resume()}} runs it longer.
 \code{fit$converged} is \code{NA} for a method that makes no such check.

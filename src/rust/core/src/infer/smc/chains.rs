@@ -163,9 +163,16 @@ impl Smc {
         } else {
             chains.bridge.improve(run.evidence, self.space.dimension(), weights)
         };
+        let has_converged = unsettled.is_empty();
         let sample = Sample { unsettled: Some(unsettled), ..self.sample(run, states, evidence) };
         let notes = Vec::from_iter(finished.then(|| self.describe_modes(run)).flatten());
-        if gives_up {
+        // Every fit holds this state, so only what the next round reads is left in it.
+        run.chains.bridge = Bridge::default();
+        run.chains.kept =
+            Sample { weights: std::mem::take(&mut run.chains.kept.weights), ..Sample::default() };
+        if has_converged {
+            run.chains = Chains::default();
+        } else if gives_up {
             run.chains.spent = (0, 0);
         }
         Step { level: Some(sample), finished, notes, ..Step::default() }
