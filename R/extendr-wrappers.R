@@ -6,13 +6,10 @@ rust_prior_runs <- function(space, seed, first, count, session) .Call(wrap__rust
 
 rust_summaries <- function(summaries, simulated, observations) .Call(wrap__rust_summaries, summaries, simulated, observations)
 
-#' Days since 1970.
 rust_read_dates <- function(text, formats) .Call(wrap__rust_read_dates, text, formats)
 
-#' Days since midnight.
 rust_read_clocks <- function(text, formats) .Call(wrap__rust_read_clocks, text, formats)
 
-#' Days ahead of UTC.
 rust_read_offsets <- function(text, formats) .Call(wrap__rust_read_offsets, text, formats)
 
 rust_is_replaceable <- function(path) .Call(wrap__rust_is_replaceable, path)

@@ -31,7 +31,7 @@ fn read_each(text: &Robj, formats: &Robj, value: fn(BrokenDownTime) -> Option<f6
     })
 }
 
-/// Days since 1970.
+// Days since 1970.
 #[extendr]
 fn rust_read_dates(text: Robj, formats: Robj) -> Robj {
     read_each(&text, &formats, |fields| {
@@ -39,7 +39,7 @@ fn rust_read_dates(text: Robj, formats: Robj) -> Robj {
     })
 }
 
-/// Days since midnight.
+// Days since midnight.
 #[extendr]
 fn rust_read_clocks(text: Robj, formats: Robj) -> Robj {
     read_each(&text, &formats, |fields| {
@@ -48,7 +48,7 @@ fn rust_read_clocks(text: Robj, formats: Robj) -> Robj {
     })
 }
 
-/// Days ahead of UTC.
+// Days ahead of UTC.
 #[extendr]
 fn rust_read_offsets(text: Robj, formats: Robj) -> Robj {
     read_each(&text, &formats, |fields| {
