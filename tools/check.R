@@ -18,6 +18,8 @@ Sys.setenv(
   R_PROFILE_USER = profile,
   NOT_CRAN = "true",
   `_R_CHECK_CRAN_INCOMING_REMOTE_` = "false",
+  # In MB. R's default is 5, and the compiled library alone takes 3.6.
+  `_R_CHECK_PKG_SIZES_THRESHOLD_` = "7",
   `_R_CHECK_SYSTEM_CLOCK_` = "false",
   `_R_CHECK_TESTS_NLINES_` = "200"
 )
