@@ -69,6 +69,7 @@ good_calls <- alist(
   prior_exponential(1),
   prior_gamma(2, 2),
   prior_lognormal(0, 1),
+  prior_student(3, 0, 1),
   prior_loguniform(1, 2),
   prior_normal(0, 1),
   prior_predictive(problem, ndraws = 5),

@@ -88,7 +88,7 @@ test_that("an unfinished fit is never said to be at temperature 1 of 1", {
     fit_caveat(structure(list(finished = FALSE, levels = c(0.1, level)), class = "tempera_fit"))
   }
   expect_match(caveat(0.99996), "temperature 0.99996 of 1", fixed = TRUE)
-  expect_match(caveat(1), "reached the posterior")
+  expect_match(caveat(1), "before its particles had converged")
 })
 
 test_that("a gamma prior far from the data gives the conjugate posterior", {
