@@ -170,6 +170,7 @@ size_cases <- list(
     r_prior(n, prior_gamma(2, 1, upper = 5)),
     d_prior(stats::runif(n), prior_loguniform(0.01, 1)),
     p_prior(stats::runif(n), prior_exponential(1)),
+    r_prior(n, prior_student(3)),
     q_prior(stats::runif(n), prior_beta(2, 3))
   )
 )
