@@ -10,6 +10,7 @@ bad_values <- list(
 allowed <- list(
   infinite = c("max_runs", "max_time", "upper", "d_prior x", "p_prior q"),
   negative = c(
+    "location",
     "seed", "lower", "upper", "mean", "meanlog", "t0", "at_time time", "at_time until", "d_prior x",
     "p_prior q", "plot.tempera_table tolerance"
   ),
